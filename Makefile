@@ -1,0 +1,36 @@
+PYTHON ?= python3
+PROFILE ?= demo
+DATA ?= data
+BIN := .venv/bin
+
+.PHONY: study test lab check install results pins
+
+study: install  ## run every notebook and write results/$(PROFILE)/index.html
+	$(BIN)/python run_all.py --profile $(PROFILE) --data "$(DATA)"
+
+test: install
+	$(BIN)/python -m pytest
+
+lab: install
+	$(BIN)/jupyter lab notebooks
+
+check: install  ## style and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+results: install  ## rewrite docs/results.md from real data
+	$(BIN)/python run_all.py --profile small --data "$(DATA)"
+	$(BIN)/nearsight bench --json > results/small/bench.jsonl
+	$(BIN)/nearsight report results/small --benchmarks results/small/bench.jsonl
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+pins:  ## pin the versions now in .venv; torch picks its own CUDA libraries
+	{ echo "# The versions behind docs/results.md. 'make pins' rewrites this file."; \
+	  $(BIN)/python -m pip freeze --exclude-editable | grep -viE '^(nvidia|cuda|triton)'; } > constraints.txt

@@ -1,0 +1,31 @@
+"""Users' text and pictures in pages and spreadsheets, where text has to stay text."""
+
+import base64
+import io
+from typing import TypeVar
+
+import jinja2
+from PIL import Image, ImageOps
+
+T = TypeVar("T")
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("nearsight", "_templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def thumbnail(picture: Image.Image, side: int = 160) -> str:
+    """A small square JPEG as a data address, so that a page needs no other file."""
+    buffer = io.BytesIO()
+    ImageOps.fit(picture, (side, side)).save(buffer, "JPEG", quality=80)
+    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def spreadsheet_text(value: T) -> T | str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value

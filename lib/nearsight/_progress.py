@@ -1,0 +1,12 @@
+"""Progress bars and warnings, both on standard error."""
+
+import logging
+
+from tqdm import tqdm
+
+log = logging.getLogger("nearsight")
+
+
+def progress(total: int, description: str, unit: str) -> tqdm:
+    """A bar that appears only if the work takes a while. TQDM_DISABLE=1 silences it."""
+    return tqdm(total=total, desc=description, unit=f" {unit}", delay=2, mininterval=1, leave=False)

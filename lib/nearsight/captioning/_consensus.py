@@ -1,0 +1,59 @@
+"""The consensus caption (Du et al., section 3.3, step 3).
+
+    c* = argmax over c in C of the largest Σ Sim(c, c′), c′ in M, over the M ⊂ C∖{c} of size m
+
+The best M is simply the m candidates most similar to c, so sorting each row of the similarity
+matrix answers for every m at once.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from nearsight._checks import check_count
+from nearsight._errors import NearsightError
+from nearsight._threads import spans
+from nearsight.captioning._bleu import PairwiseBleu
+from nearsight.captioning._words import Sentences, as_lines
+
+MAX_CANDIDATES = 50_000
+PAIRS_A_BLOCK = 16_384
+
+
+def consensus(captions: Iterable[str], m: int) -> int:
+    """The position of the caption with the largest summed BLEU-4 to its m most similar fellows.
+
+    Case and punctuation are ignored. With fewer than m fellows, all count. Of equals, the first
+    wins.
+    """
+    if isinstance(captions, str):
+        raise NearsightError("consensus takes a list of captions, not one string.")
+    candidates = Sentences.parse(as_lines(captions))
+    return int(winners(support(candidates, [len(candidates)], [check_count(m, "m")]))[0, 0])
+
+
+def support(candidates: Sentences, sizes: Sequence[int], ms: Sequence[int]) -> np.ndarray:
+    """Each candidate's sum, when only the first `size` take part: (sizes, ms, candidates).
+
+    The candidates of the k nearest items are a prefix of those of any larger k, so a whole k–m
+    sweep needs each similarity once. A candidate that takes no part gets −1.
+    """
+    n = len(candidates)
+    if not 1 <= n <= MAX_CANDIDATES:
+        raise NearsightError(f"Consensus takes 1 to {MAX_CANDIDATES:,} captions, not {n:,}.")
+    bleu = PairwiseBleu(candidates)
+    sums = np.full((len(sizes), len(ms), n), -1.0)
+    for rows in spans(n, max(32, PAIRS_A_BLOCK // n)):
+        similarities = bleu.rows(rows)
+        np.fill_diagonal(similarities[:, rows], 0)
+        for place, size in enumerate(sizes):
+            if size > rows.start:
+                ranked = np.sort(similarities[: size - rows.start, :size])[:, ::-1]
+                totals = ranked[:, : max(ms)].cumsum(axis=1)[:, [min(m, size) - 1 for m in ms]]
+                sums[place, :, rows.start : min(size, rows.stop)] = totals.T
+    return sums
+
+
+def winners(sums: np.ndarray) -> np.ndarray:
+    """The first position along the last axis whose sum is the largest, rounding errors aside."""
+    return (sums >= sums.max(axis=-1, keepdims=True) * (1 - 1e-12)).argmax(axis=-1)

@@ -1,0 +1,90 @@
+"""`study`, `bench` and `report`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nearsight._errors import NearsightError, choose
+
+
+def _split(words: list[str]) -> tuple[list[str], dict[str, str]]:
+    """Notebook names, and the pairs after `-p`: Typer has no repeatable option with two values."""
+    names, overrides, rest = [], {}, list(words)
+    while rest:
+        word = rest.pop(0)
+        if word in ("-p", "--parameter"):
+            if len(rest) < 2:
+                raise NearsightError("-p takes a name and a value, as in: -p seed 1")
+            name = rest.pop(0)
+            overrides[name] = rest.pop(0)
+        elif word.startswith("-"):
+            raise NearsightError(f"There is no option {word}. See --help.")
+        else:
+            names.append(word)
+    return names, overrides
+
+
+def study(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NOTEBOOK]... [-p NAME VALUE]...",
+            help="Notebooks by name or number (default: all), and values for their parameters.",
+            show_default=False,
+        ),
+    ] = None,
+    profile: Annotated[str, typer.Option(help="demo, small or paper.")] = "demo",
+    data: Annotated[Path, typer.Option(help="The folder that holds the datasets.")] = Path("data"),
+    output: Annotated[
+        Path | None, typer.Option(help="Where the results go. Default: results/PROFILE.")
+    ] = None,
+) -> None:
+    """Run the notebooks and write the results site."""
+    from nearsight.study.plan import notebook_folder, plan, select
+
+    names, overrides = _split(words or [])
+    output = output or Path("results", profile)
+    notebooks = plan(select(names, notebook_folder()), profile, data, output, overrides)
+
+    from nearsight.study.runner import run
+
+    succeeded = run(notebooks, profile, output)
+    print(output / "index.html")
+    raise typer.Exit(0 if succeeded else 1)
+
+
+def bench(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Benchmarks to run. Default: all.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
+) -> None:
+    """Time our kernels against their peers."""
+    from nearsight.study.benchmarks import BENCHMARKS
+    from nearsight.study.benchmarks.measurement import describe
+
+    agreed = True
+    for benchmark in [choose(BENCHMARKS, name, "benchmark") for name in names or BENCHMARKS]:
+        for measurement in benchmark():
+            case, ours, peer, theirs, ratio, same = describe([measurement])[1][0]
+            text = f"{case}\n    ours {ours}; {peer} {theirs}; ratio {ratio}"
+            text += "" if measurement.agrees is None else f"; same answer: {same}"
+            print(json.dumps(asdict(measurement)) if as_json else text, flush=True)
+            agreed &= measurement.agrees is not False
+    raise typer.Exit(0 if agreed else 1)
+
+
+def report(
+    run: Annotated[Path, typer.Argument(help="The folder of a run, such as results/small.")],
+    docs: Annotated[Path, typer.Option(help="Where results.md and figures/ go.")] = Path("docs"),
+    benchmarks: Annotated[
+        Path | None, typer.Option(help="A file with the output of 'bench --json'.")
+    ] = None,
+) -> None:
+    """Write a run's numbers and plots as Markdown."""
+    from nearsight.study.report import write_report
+
+    print(write_report(run, docs, benchmarks))

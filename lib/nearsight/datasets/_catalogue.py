@@ -1,0 +1,69 @@
+"""The published datasets: how each is recognised, read and obtained."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from nearsight._errors import NearsightError
+from nearsight.datasets._coco import read_coco
+from nearsight.datasets._flickr8k import read_flickr8k
+from nearsight.datasets._items import Dataset
+from nearsight.datasets._table import read_table
+from nearsight.datasets._text import nearby
+
+
+@dataclass(frozen=True)
+class Layout:
+    marks: tuple[str, ...]  # a folder that holds any of these files has this layout
+    read: Callable[[Path], Dataset]
+    remedy: str
+
+
+LAYOUTS = {
+    "coco": Layout(
+        ("captions_train201[47].json", "captions_val201[47].json"),
+        read_coco,
+        "Download train2014.zip, val2014.zip and annotations_trainval2014.zip from "
+        "https://cocodataset.org/#download and unzip them there.",
+    ),
+    "flickr8k": Layout(
+        ("Flickr8k.token.txt",),
+        read_flickr8k,
+        "Request Flickr8k_Dataset.zip and Flickr8k_text.zip at "
+        "https://forms.illinois.edu/sec/1713398 and unzip them there.",
+    ),
+}
+
+
+def load_dataset(source: str | Path) -> Dataset:
+    """Read a dataset folder in its published layout, or a table (CSV, TSV or JSON Lines)."""
+    source = Path(source).expanduser()
+    if not source.is_dir():
+        return read_table(source)
+    found = [name for name, layout in LAYOUTS.items() if nearby(source, *layout.marks)]
+    if len(found) > 1:
+        raise NearsightError(f"{source} holds {' and '.join(found)}. Name the folder of one.")
+    if not found:
+        raise NearsightError(
+            f"{source} is not in a published layout ({', '.join(LAYOUTS)}). For your own files, "
+            "name a table with the columns 'file' and 'caption'."
+        )
+    try:
+        return LAYOUTS[found[0]].read(source.absolute())
+    except (KeyError, TypeError, AttributeError) as error:
+        raise NearsightError(
+            f"The annotations in {source} differ from those that {found[0]} publishes ({error!r})."
+        ) from error
+
+
+def locate(name: str, data: Path) -> Path:
+    """Where a published dataset, or a path of the user's, lies; or how to obtain it."""
+    if name in LAYOUTS:
+        if not nearby(data / name, *LAYOUTS[name].marks):
+            raise NearsightError(f"{name} was not found in {data / name}. {LAYOUTS[name].remedy}")
+    elif not (data / name).exists():
+        raise NearsightError(
+            f"There is no dataset {data / name}. Name a table, a dataset's folder, or one of: "
+            f"{', '.join(LAYOUTS)}."
+        )
+    return data / name

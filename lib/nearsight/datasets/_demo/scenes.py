@@ -1,0 +1,49 @@
+"""What a generated scene holds: one to three like things, often one other, and a setting."""
+
+import random
+from dataclasses import dataclass
+
+KINDS = ("ball", "kite", "house", "tree", "boat", "car", "fish", "star")
+COLOURS = ("red", "blue", "yellow", "green", "purple", "orange")
+SETTINGS = ("meadow", "beach", "snow", "night", "desert")
+
+
+@dataclass(frozen=True)
+class Thing:
+    """Positions and sizes are fractions of the picture's side."""
+
+    kind: str
+    colour: str
+    x: float
+    y: float
+    radius: float
+    tilt: float
+
+
+@dataclass(frozen=True)
+class Scene:
+    setting: str
+    subjects: tuple[Thing, ...]
+    companion: Thing | None
+    seed: int  # of what captions never mention: light, horizon and clutter
+
+    @property
+    def concepts(self) -> list[str]:
+        """Labels as a dataset would give them: every kind of thing in view, and the setting."""
+        things = (*self.subjects, self.companion)
+        return sorted({thing.kind for thing in things if thing} | {self.setting})
+
+
+def invent(rng: random.Random) -> Scene:
+    kind, other_kind = rng.sample(KINDS, 2)
+    colour, count = rng.choice(COLOURS), rng.choice((1, 1, 1, 2, 2, 3))
+    places = rng.sample([(0.28, 0.3), (0.72, 0.32), (0.3, 0.7), (0.7, 0.7)], 4)
+    radius = rng.uniform(0.13, 0.26 if count == 1 else 0.18)
+
+    def place(kind: str, colour: str, radius: float) -> Thing:
+        x, y = (centre + rng.uniform(-0.06, 0.06) for centre in places.pop())
+        return Thing(kind, colour, x, y, radius * rng.uniform(0.9, 1.1), rng.gauss(0, 0.2))
+
+    subjects = tuple(place(kind, colour, radius) for _ in range(count))
+    companion = place(other_kind, rng.choice(COLOURS), 0.11) if rng.random() < 0.5 else None
+    return Scene(rng.choice(SETTINGS), subjects, companion, rng.getrandbits(32))

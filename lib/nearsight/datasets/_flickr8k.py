@@ -1,0 +1,35 @@
+"""Flickr8k (Hodosh, Young and Hockenmaier 2013), with its standard split.
+
+The split lists decide what is read. That leaves out the captions of a photo that was never
+published, and the 91 photos that are in no split.
+"""
+
+from collections import defaultdict
+from pathlib import Path
+
+from nearsight._errors import NearsightError
+from nearsight.datasets._items import Dataset, Item, split_name
+from nearsight.datasets._text import nearby, read_lines
+
+
+def read_flickr8k(folder: Path) -> Dataset:
+    tokens = nearby(folder, "Flickr8k.token.txt")
+    photos = nearby(folder, "Flicker8k_Dataset", "Flickr8k_Dataset")  # the first is as published
+    if tokens is None or photos is None:
+        raise NearsightError(f"{folder} needs both Flickr8k.token.txt and Flicker8k_Dataset/.")
+    captions = defaultdict(list)
+    for number, line in read_lines(tokens):
+        key, *caption = line.split(maxsplit=1)
+        if "#" not in key:
+            raise NearsightError(
+                f"{tokens}, line {number}: expected 'PHOTO#N', a tab and a caption."
+            )
+        captions[key.rpartition("#")[0]] += caption
+    splits = {
+        split_name(part): [
+            Item(Path(name).stem, photos / name, tuple(captions[name]))
+            for _, name in read_lines(tokens.with_name(f"Flickr_8k.{part}Images.txt"))
+        ]
+        for part in ("train", "dev", "test")
+    }
+    return Dataset("Flickr8k", splits)

@@ -1,0 +1,48 @@
+"""What every reader returns."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from nearsight._errors import NearsightError
+
+_SYNONYMS = {
+    "training": "train",
+    "testing": "test",
+    **dict.fromkeys(["tuning", "dev", "val", "valid", "validate", "validation"], "tune"),
+}
+
+
+def split_name(name: str) -> str:
+    """`train`, `tune` or `test`, whatever a dataset calls it. Other names stay, in lower case."""
+    name = name.strip().lower()
+    return _SYNONYMS.get(name, name)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One picture, and what is known of it."""
+
+    id: str
+    file: Path
+    captions: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Items by split. The study learns on `train`, picks settings on `tune` and reports `test`."""
+
+    name: str
+    splits: dict[str, list[Item]]
+
+    def split(self, name: str = "train") -> list[Item]:
+        """The items of one split, or of `all`."""
+        name = split_name(name)
+        if name == "all":
+            return [item for items in self.splits.values() for item in items]
+        if name not in self.splits:
+            raise NearsightError(
+                f"{self.name} has no split {name!r}. Choose from: {', '.join(self.splits)}, all."
+            )
+        return self.splits[name]

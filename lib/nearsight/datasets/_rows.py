@@ -1,0 +1,93 @@
+"""The rows of a CSV, TSV or JSON Lines file, as people and spreadsheets save them."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from nearsight._errors import NearsightError
+from nearsight.datasets._text import read_lines, read_text
+
+SEPARATORS = ",\t;|"
+TITLE_LINES = 50  # how far down the header may stand
+
+Row = dict[str, Any]
+
+
+def read_rows(file: Path, key: str) -> Iterator[tuple[int, Row]]:
+    """Line numbers and rows, with column names in lower case. The header is the line with `key`."""
+    if file.suffix.lower() in (".jsonl", ".ndjson", ".json"):
+        return _json_rows(file)
+    return _delimited_rows(file, key)
+
+
+def _column(name: str) -> str:
+    return name.strip().lower()
+
+
+def _json_rows(file: Path) -> Iterator[tuple[int, Row]]:
+    for number, line in read_lines(file):
+        try:
+            row = json.loads(line)
+        except json.JSONDecodeError as error:
+            raise NearsightError(
+                f"{file}, line {number}: not one JSON object on one line ({error.msg})."
+            ) from error
+        if not isinstance(row, dict):
+            raise NearsightError(f"{file}, line {number}: not one JSON object on one line.")
+        yield number, {_column(name): value for name, value in row.items()}
+
+
+def _delimited_rows(file: Path, key: str) -> Iterator[tuple[int, Row]]:
+    lines = io.StringIO(read_text(file))
+    number = 1
+    try:
+        header_line, separator, columns = _find_header(file, lines, key)
+        number = header_line + 1
+        width = max(place for place, name in enumerate(columns, start=1) if name)
+        quoting = csv.QUOTE_MINIMAL
+        rest = lines.readlines()
+        if separator == "\t" and not _parses(rest, separator):
+            quoting = csv.QUOTE_NONE  # TSV is often written without quoting
+        reader = csv.reader(
+            rest, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+        )
+        for cells in reader:
+            if any(cell.strip() for cell in cells[width:]):
+                raise NearsightError(
+                    f"{file}, line {number}: more cells than the header has. "
+                    f"Put a value that contains {separator!r} in double quotes."
+                )
+            if any(cell.strip() for cell in cells) and list(map(_column, cells)) != columns:
+                yield number, dict(zip(columns, cells, strict=False))
+            number = header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise NearsightError(
+            f"{file}, line {number}: {error}. Check that every opening quote is closed, and that "
+            "quotes inside a quoted value are doubled."
+        ) from error
+
+
+def _parses(lines: list[str], separator: str) -> bool:
+    try:
+        for _ in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            pass
+    except csv.Error:
+        return False
+    return True
+
+
+def _find_header(file: Path, lines: Iterator[str], key: str) -> tuple[int, str, list[str]]:
+    """Consume lines up to the header; return its number, its separator and its columns."""
+    for number, line in enumerate(islice(lines, TITLE_LINES), start=1):
+        for separator in SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            columns = [_column(cell) for cell in cells]
+            if key in columns:
+                if twice := {name for name in columns if name and columns.count(name) > 1}:
+                    raise NearsightError(f"{file} has two columns named {min(twice)!r}.")
+                return number, separator, columns
+    raise NearsightError(f"{file} has no header with a column named {key!r}.")

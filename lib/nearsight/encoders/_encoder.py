@@ -1,0 +1,123 @@
+"""Files -> unit-length features, through a cache keyed by content and settings."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from nearsight._cache import Cache, digest
+from nearsight._errors import NearsightError, UnreadableFile, choose
+from nearsight._progress import log, progress
+from nearsight._threads import spans, thread_count
+from nearsight.encoders._catalogue import NETWORKS
+from nearsight.media import load_picture
+from nearsight.media._identity import content_id
+
+BATCH_SIZES = {"cpu": 8, "cuda": 128}  # on a CPU, larger batches fall out of cache and run slower
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """`features[i]` belongs to the file at position `kept[i]`; `skipped` explains the others."""
+
+    features: np.ndarray
+    kept: list[int]
+    skipped: dict[int, str]
+
+
+class Encoder:
+    """A pretrained network: `vgg16`, `resnet18`, `resnet50`, `dinov2` or `siglip`.
+
+    `weights` names a file to use in place of torchvision's VGG16 weights. `device` is `cpu`,
+    `cuda` or `auto`. The network is loaded only when a picture is not in the cache.
+    """
+
+    def __init__(
+        self, name: str = "resnet50", *, weights: str | Path | None = None, device: str = "auto"
+    ) -> None:
+        self._network = choose(NETWORKS, name, "encoder")
+        if weights is not None and name != "vgg16":
+            raise NearsightError(f"Only vgg16 takes a file of weights; {name} downloads its own.")
+        self.name = name
+        self.n_features = self._network.n_features
+        self._weights = None if weights is None else Path(weights)
+        self._requested_device = device
+        self.fingerprint = digest(
+            astuple(self._network), self._weights and content_id(self._weights)
+        )
+
+    @cached_property
+    def _device(self) -> str:
+        from nearsight.encoders._networks import choose_device
+
+        return choose_device(self._requested_device)
+
+    @cached_property
+    def _forward(self) -> Callable[[np.ndarray], np.ndarray]:
+        from nearsight.encoders._networks import load
+
+        return load(self._network, self._weights, self._device)
+
+    def encode(self, files: Iterable[str | Path]) -> Encoded:
+        """Features of the files that can be read. Each other file is named in a warning."""
+        paths = [Path(file) for file in files]
+        features = np.empty((len(paths), self.n_features), np.float32)
+        skipped: dict[int, str] = {}
+        wanted: dict[str, list[int]] = {}  # content -> the positions that hold it
+        for position, path in enumerate(paths):
+            try:
+                wanted.setdefault(content_id(path), []).append(position)
+            except UnreadableFile as error:
+                skipped[position] = str(error)
+
+        cache = Cache(f"features-{self.name}-{self.fingerprint[:12]}")
+        for key, value in cache.get(list(wanted)):
+            features[wanted.pop(key)] = np.frombuffer(value, "<f4")
+
+        with progress(len(wanted), f"Encoding with {self.name}", "files") as bar:
+            for pictures, causes in self._batches({key: paths[wanted[key][0]] for key in wanted}):
+                for key, cause in causes.items():
+                    skipped |= {at: f"{paths[at]}: {cause}" for at in wanted[key]}
+                rows = dict(zip(pictures, self._infer(list(pictures.values())), strict=True))
+                cache.put({key: row.astype("<f4").tobytes() for key, row in rows.items()})
+                for key, row in rows.items():
+                    features[wanted[key]] = row
+                bar.update(len(pictures) + len(causes))
+
+        for position in sorted(skipped):
+            log.warning("Skipped %s", skipped[position])
+        kept = [position for position in range(len(paths)) if position not in skipped]
+        return Encoded(features[kept] if skipped else features, kept, skipped)
+
+    def _batches(
+        self, files: dict[str, Path]
+    ) -> Iterator[tuple[dict[str, np.ndarray], dict[str, str]]]:
+        """Prepared pictures and causes of failure, by key, decoded one batch ahead of their use."""
+        if not files:
+            return
+        keys = list(files)
+        batches = [keys[span] for span in spans(len(keys), BATCH_SIZES[self._device])]
+        with ThreadPoolExecutor(thread_count()) as pool:
+            upcoming = {key: pool.submit(self._prepare, files[key]) for key in batches[0]}
+            for following in [*batches[1:], []]:
+                current = upcoming
+                upcoming = {key: pool.submit(self._prepare, files[key]) for key in following}
+                pictures, causes = {}, {}
+                for key, future in current.items():
+                    try:
+                        pictures[key] = future.result()
+                    except UnreadableFile as error:
+                        causes[key] = error.cause
+                yield pictures, causes
+
+    def _prepare(self, file: Path) -> np.ndarray:
+        return self._network.prepare(load_picture(file))
+
+    def _infer(self, pictures: list[np.ndarray]) -> np.ndarray:
+        if not pictures:
+            return np.empty((0, self.n_features), np.float32)
+        features = self._forward(np.stack(pictures))
+        return features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-12)

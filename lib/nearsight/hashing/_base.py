@@ -1,0 +1,61 @@
+"""What the hashers share: a bit is the sign of a projection, C = (H(X) > 0)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nearsight._checks import check_bits
+from nearsight._threads import spans
+
+BLOCK_ROWS = 4096  # rows handled at once, so temporaries do not grow with the corpus
+
+
+class Hasher(TransformerMixin, BaseEstimator):
+    """H(X) = (embed(X) − mean_) projection_. `fit` sets both; `_embed` may be overridden."""
+
+    n_bits: int
+    mean_: np.ndarray
+    projection_: np.ndarray
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Features (n, d) -> uint8 codes (n, n_bits / 8), in the bit order of `numpy.packbits`."""
+        check_is_fitted(self, "projection_")
+        features = validate_data(self, X, dtype=np.float32, reset=False, ensure_min_samples=0)
+        codes = np.empty((len(features), self.projection_.shape[1] // 8), np.uint8)
+        for rows in spans(len(features), BLOCK_ROWS):
+            centred = self._embed(features[rows]) - self.mean_
+            codes[rows] = np.packbits(centred @ self.projection_ > 0, axis=1)
+        return codes
+
+    def _embed(self, features: np.ndarray) -> np.ndarray:
+        return features
+
+    def _training_features(self, X: ArrayLike) -> np.ndarray:
+        check_bits(self.n_bits)
+        return validate_data(self, X, dtype=np.float32)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def column_means(features: np.ndarray) -> np.ndarray:
+    return features.mean(axis=0, dtype=np.float64).astype(np.float32)
+
+
+def scatter(features: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """(X − mean)ᵀ (X − mean) in float64: (n, d) -> (d, d)."""
+    total = np.zeros((len(mean), len(mean)))
+    for rows in spans(len(features), BLOCK_ROWS):
+        centred = np.subtract(features[rows], mean, dtype=np.float64)
+        total += centred.T @ centred
+    return total
+
+
+def signs(values: np.ndarray) -> np.ndarray:
+    """+1 where positive, else −1, as float32."""
+    return np.where(values > 0, np.float32(1), np.float32(-1))

@@ -1,0 +1,88 @@
+"""Exact nearest neighbours by Hamming distance (Du et al., section 3.3, step 2)."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearsight._checks import check_bits, check_count
+from nearsight._errors import NearsightError
+from nearsight._threads import spans, thread_count, thread_map
+from nearsight.hashing._scan import ID_BITS, scan
+from nearsight.hashing._simd import LANES
+
+QUERIES_A_TASK = 128
+BYTES_A_THREAD = 4 << 20  # scanning less than this takes no longer than waking a thread
+
+
+class HammingIndex:
+    """Packed codes, numbered from 0 in the order they were added."""
+
+    def __init__(self, n_bits: int) -> None:
+        self.n_bits = check_bits(n_bits)
+        self._word = np.dtype(f"u{math.gcd(self.n_bits // 8, 8)}")  # the widest without padding
+        self._tiles = self._blank_tiles(0)
+        self._size = 0
+
+    def __len__(self) -> int:
+        return self._size
+
+    def add(self, codes: ArrayLike) -> None:
+        """Append uint8 codes (n, n_bits / 8)."""
+        words = self._as_words(codes, "codes")
+        size = self._size + len(words)
+        if size > len(self._tiles) * LANES:
+            grown = self._blank_tiles(max(-(-size // LANES), len(self._tiles) * 5 // 4))
+            grown[: len(self._tiles)] = self._tiles
+            self._tiles = grown
+        for rows in spans(len(words), 16_384):
+            tile, lane = np.divmod(np.arange(rows.start, rows.stop) + self._size, LANES)
+            self._tiles[tile, :, lane] = words[rows]
+        self._size = size
+
+    def search(self, queries: ArrayLike, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Distances (int32) and ids (int64) of each query's k nearest codes, nearest first.
+
+        Ties go to the lower id. An index of fewer than k codes gives that many columns.
+        """
+        words = np.require(self._as_words(queries, "queries"), requirements="CAW")
+        size = self._size
+        k = min(check_count(k, "k"), size)
+        if k == 0 or len(words) == 0:
+            return np.empty((len(words), k), np.int32), np.empty((len(words), k), np.int64)
+
+        # Threads share out the queries when there are enough of them, and otherwise the codes.
+        threads = min(thread_count(), max(1, size * words.nbytes // BYTES_A_THREAD))
+        if len(words) >= 8 * threads:
+            batches = spans(len(words), min(QUERIES_A_TASK, -(-len(words) // threads)))
+            shards = [slice(0, size)]
+        else:
+            batches = [slice(0, len(words))]
+            shards = spans(size, -(-size // (threads * LANES)) * LANES)
+
+        def nearest(task: tuple[slice, slice]) -> np.ndarray:
+            batch, shard = task
+            found = min(k, shard.stop - shard.start)
+            return np.sort(scan(self._tiles, shard.start, shard.stop, words[batch], found))
+
+        parts = thread_map(nearest, [(batch, shard) for batch in batches for shard in shards])
+        keys = np.vstack(parts) if len(shards) == 1 else np.sort(np.hstack(parts))[:, :k]
+        return (keys >> ID_BITS).astype(np.int32), keys & ((1 << ID_BITS) - 1)
+
+    def _blank_tiles(self, count: int) -> np.ndarray:
+        """Zeroed tiles that start on a cache line, so that no vector load straddles two."""
+        n_bytes = count * LANES * self.n_bits // 8
+        memory = np.zeros(n_bytes + 64, np.uint8)
+        aligned = memory[-memory.ctypes.data % 64 :][:n_bytes]
+        return aligned.view(self._word).reshape(
+            count, self.n_bits // 8 // self._word.itemsize, LANES
+        )
+
+    def _as_words(self, codes: ArrayLike, name: str) -> np.ndarray:
+        array = np.asarray(codes)
+        if array.dtype != np.uint8 or array.shape[1:] != (self.n_bits // 8,):
+            raise NearsightError(
+                f"{name} must be uint8 of shape (n, {self.n_bits // 8}) for {self.n_bits} bits, "
+                f"not {array.dtype} of shape {array.shape}. numpy.packbits packs single bits."
+            )
+        return np.ascontiguousarray(array).view(self._word)

@@ -1,0 +1,151 @@
+"""Supervised discrete hashing (Du et al., section 3.2; Shen et al. 2015).
+
+    minimise ‖Y − B W‖² + λ‖W‖² + ν (‖B − Φ P‖² + δ‖P‖²)   over B in {−1, 1}, W and P
+
+Y (n, labels) holds the labels, B (n, bits) the codes and Φ (n, anchors) the centred RBF embedding.
+The W-step and the F-step (for P) are ridge regressions. The B-step flips single bits, with no
+relaxation, for as long as a flip helps. No step can raise the objective. New items are hashed by
+H(x) = φ(x) P, so adding to a corpus needs no labels.
+"""
+
+from typing import Any, Self
+
+import numba
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array, check_random_state
+
+from nearsight._checks import check_count
+from nearsight._errors import NearsightError
+from nearsight._threads import spans, thread_map
+from nearsight.hashing._base import Hasher, signs
+from nearsight.hashing._kernel import KernelRidge, draw_anchors, rbf
+
+MAX_SWEEPS = 10
+
+
+def label_matrix(Y: ArrayLike | None, n_samples: int) -> np.ndarray:
+    """Classes (n,) or indicators (n, labels), dense or sparse -> float32 indicators."""
+    if Y is None:
+        raise NearsightError("SDH is supervised: call fit(X, Y) with labels, or use ITQ.")
+    values = Y.toarray() if scipy.sparse.issparse(Y) else np.asarray(Y)  # type: ignore[union-attr]
+    if values.ndim == 1 or values.shape[1:] == (1,):
+        classes, members = np.unique(values.ravel(), return_inverse=True)
+        values = members[:, None] == np.arange(len(classes))
+    labels = check_array(values, dtype=np.float32, input_name="Y", ensure_min_features=0)
+    if len(labels) != n_samples:
+        raise NearsightError(f"There are {n_samples} samples but {len(labels)} rows of labels.")
+    if (labels == labels[0]).all():
+        raise NearsightError("SDH needs labels that differ between samples. Use ITQ or LSH.")
+    return labels
+
+
+def w_step(codes: np.ndarray, labels: np.ndarray, lam: float) -> np.ndarray:
+    """W = (BᵀB + λI)⁻¹ BᵀY: (bits, labels)."""
+    gram = codes.T @ codes + lam * np.eye(codes.shape[1])
+    return scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), codes.T @ labels)
+
+
+def b_step(codes: np.ndarray, labels: np.ndarray, weights: np.ndarray, pull: np.ndarray) -> None:
+    """Discrete cyclic coordinate descent on ‖Y − B W‖² − 2 tr(Bᵀ pull), in place."""
+    coupling = weights @ weights.T
+    np.fill_diagonal(coupling, 0)
+    for rows in spans(len(codes), 8192):
+        block = codes[rows]
+        field = labels[rows] @ weights.T + pull[rows] - block @ coupling
+        parts = [(block[part], field[part], coupling) for part in spans(len(block), 256)]
+        thread_map(lambda arguments: _flip_bits(*arguments), parts)
+
+
+@numba.njit(nogil=True, cache=True)
+def _flip_bits(codes: np.ndarray, field: np.ndarray, coupling: np.ndarray) -> None:
+    """The best value of a bit is the sign of its field, which changes only when another flips."""
+    n_items, n_bits = codes.shape
+    for item in range(n_items):
+        for _ in range(MAX_SWEEPS):
+            settled = True
+            for bit in range(n_bits):
+                if codes[item, bit] * field[item, bit] < 0:
+                    settled = False
+                    codes[item, bit] = -codes[item, bit]
+                    change = 2 * codes[item, bit]
+                    for other in range(n_bits):
+                        field[item, other] -= change * coupling[bit, other]
+            if settled:
+                break
+
+
+def _squared_norm(values: np.ndarray) -> float:
+    return float(np.einsum("ij,ij->", values, values, dtype=np.float64))
+
+
+class SDH(Hasher):
+    """SDH, with the settings of Shen et al. for `n_anchors`, `lam` (λ), `nu` (ν) and `n_iter`.
+
+    `kernel_width` is 2σ² in units of the mean squared distance between features, and `ridge` is δ.
+    After `fit`, `objective_` holds the objective per item at the start and after each round.
+    """
+
+    def __init__(
+        self,
+        n_bits: int = 64,
+        *,
+        n_anchors: int = 1000,
+        lam: float = 1.0,
+        nu: float = 1e-5,
+        n_iter: int = 5,
+        kernel_width: float = 1.0,
+        ridge: float = 0.03,
+        random_state: int | None = None,
+    ) -> None:
+        self.n_bits = n_bits
+        self.n_anchors = n_anchors
+        self.lam = lam
+        self.nu = nu
+        self.n_iter = n_iter
+        self.kernel_width = kernel_width
+        self.ridge = ridge
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, Y: ArrayLike | None = None) -> Self:
+        """`Y` is one class a sample, or a 0/1 matrix with a column for each label."""
+        features = self._training_features(X)
+        labels = label_matrix(Y, len(features))
+        n_iter, n_anchors = check_count(self.n_iter, "n_iter"), self.n_anchors
+        if not min(self.lam, self.nu, self.kernel_width, self.ridge) > 0:
+            raise NearsightError("lam, nu, kernel_width and ridge must be positive.")
+        random = check_random_state(self.random_state)
+        self.anchors_, self.gamma_ = draw_anchors(
+            features, check_count(n_anchors, "n_anchors"), self.kernel_width, random
+        )
+        regression = KernelRidge(features, self.anchors_, self.gamma_, self.ridge)
+
+        # Items with like labels start with like codes. When there are about as many bits as
+        # items, even noise fits the labels, so from a random start no bit would have to flip.
+        directions = random.randn(labels.shape[1], self.n_bits).astype(np.float32)
+        codes = signs((labels - labels.mean(axis=0)) @ directions)
+        objective = []
+        for step in range(n_iter + 1):
+            weights = w_step(codes, labels, self.lam)
+            projection = regression.solve(codes)
+            hashed = regression.embedded @ projection
+            objective.append(
+                _squared_norm(labels - codes @ weights.astype(np.float32))
+                + self.lam * _squared_norm(weights)
+                + self.nu * (_squared_norm(codes - hashed) + self.ridge * _squared_norm(projection))
+            )
+            if step < n_iter:
+                b_step(codes, labels, weights, self.nu * hashed)
+        self.mean_, self.projection_ = regression.mean, projection
+        self.objective_ = np.array(objective) / len(features)
+        return self
+
+    def _embed(self, features: np.ndarray) -> np.ndarray:
+        return rbf(features, self.anchors_, self.gamma_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags

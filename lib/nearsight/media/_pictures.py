@@ -1,0 +1,57 @@
+"""Pictures as a viewer shows them: upright, in sRGB, 8 bits a channel, on white."""
+
+import io
+import struct
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from nearsight._errors import UnreadableFile
+
+MAX_PIXELS = 250_000_000
+
+# Pillow's own limit would refuse the 200-megapixel photos that some phones take.
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+def load_picture(file: str | Path) -> Image.Image:
+    """Decode a picture to RGB. A missing, damaged or oversized file raises `NearsightError`."""
+    too_large = f"the picture has more than {MAX_PIXELS:,} pixels"
+    try:
+        with Image.open(file) as picture:
+            if picture.width * picture.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            picture.load()
+            return _as_shown(ImageOps.exif_transpose(picture))
+    except Image.DecompressionBombError as error:
+        raise UnreadableFile(Path(file), too_large) from error
+    except UnidentifiedImageError as error:
+        raise UnreadableFile(Path(file), "not a picture in a known format") from error
+    except (OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
+        raise UnreadableFile(Path(file), error) from error
+
+
+def _as_shown(picture: Image.Image) -> Image.Image:
+    profile = picture.info.get("icc_profile")
+    if picture.mode.startswith("I") or picture.mode == "F":
+        white = 1.0 if picture.mode == "F" else 65535
+        levels = np.nan_to_num(np.asarray(picture, np.float32)) * (255 / white)
+        picture = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
+    if picture.has_transparency_data:
+        paper = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(paper, picture.convert("RGBA"))
+    if picture.mode not in ("RGB", "CMYK", "L"):
+        picture = picture.convert("RGB")
+    return _to_srgb(picture, profile) if profile else picture.convert("RGB")
+
+
+def _to_srgb(picture: Image.Image, profile: bytes) -> Image.Image:
+    try:
+        converted = ImageCms.profileToProfile(
+            picture, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
+        )
+    except ImageCms.PyCMSError:  # viewers, too, ignore a profile that is broken or does not fit
+        converted = None
+    return converted or picture.convert("RGB")

@@ -1,0 +1,61 @@
+"""COCO's tokenization: Stanford's PTB tokenizer, lower case, no punctuation.
+
+The program and its options are pycocoevalcap's. Its wrapper is not used, because that writes into
+its own installation and lets a caption with a line separator shift all those after it.
+"""
+
+import re
+import subprocess
+from collections.abc import Sequence
+
+from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
+
+from nearsight._errors import NearsightError
+from nearsight.metrics._java import JAVA, jar
+
+_PUNCTUATION = frozenset(PUNCTUATIONS)
+_BRACKETS = dict(zip("()[]{}", ["-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-"], strict=True))
+_TOKEN = re.compile(
+    r"""
+      \w+(?=n't\b) | n't\b | '(?:s|re|ve|ll|d|m)\b       # clitics stand alone
+    | \bcan(?=not\b) | \b(?:gon|wan)(?=na\b)
+    | (?:[a-z]\.){2,} | \b(?:mr|mrs|ms|dr|st|jr|vs|etc)\.  # abbreviations keep their stops
+    | \d+(?:[.,:]\d+)+ | \bo'\w+
+    | \w+(?:[-/&]\w+)*
+    | [^\w\s"“”‘–—…]
+    """,
+    re.VERBOSE,
+)
+
+
+def ptb_tokenize(captions: Sequence[str]) -> list[str]:
+    """Each caption's tokens, joined by spaces."""
+    if not captions:
+        return []
+    # The tokenizer peeks at the next line to see whether "B." ends a sentence. With a fixed line
+    # after each caption, its tokens do not depend on the captions around it.
+    text = "".join(f"{' '.join(caption.split())}\nA\n" for caption in captions)
+    program = [
+        jar(f"tokenizer/{STANFORD_CORENLP_3_4_1_JAR}"),
+        "edu.stanford.nlp.process.PTBTokenizer",
+    ]
+    process = subprocess.run(
+        [*JAVA, "-cp", *program, "-preserveLines", "-lowerCase"],
+        input=text.encode(errors="replace"),
+        capture_output=True,
+    )
+    lines = process.stdout.decode().split("\n")[:-1:2]
+    if process.returncode or len(lines) != len(captions):
+        cause = process.stderr.decode(errors="replace").strip()[-300:]
+        raise NearsightError(f"The PTB tokenizer failed on {len(captions)} captions: {cause}")
+    return [_without_punctuation(line.split()) for line in lines]
+
+
+def approximate_tokenize(captions: Sequence[str]) -> list[str]:
+    """The same, nearly, without Java."""
+    tokens = (_TOKEN.findall(caption.lower().replace("’", "'")) for caption in captions)
+    return [_without_punctuation([_BRACKETS.get(token, token) for token in own]) for own in tokens]
+
+
+def _without_punctuation(tokens: list[str]) -> str:
+    return " ".join(token for token in tokens if token not in _PUNCTUATION)

@@ -1,0 +1,13 @@
+"""`nearsight bench`: our kernels against their peers, in the same run."""
+
+from collections.abc import Callable, Iterator
+
+from nearsight.study.benchmarks import captions, search
+from nearsight.study.benchmarks.measurement import Measurement
+
+BENCHMARKS: dict[str, Callable[[], Iterator[Measurement]]] = {
+    "hamming": search.hamming,
+    "memory": search.memory,
+    "float": search.floats,
+    "consensus": captions.consensus_speed,
+}

@@ -1,0 +1,165 @@
+"""A notebook's link to the run: its settings and data come in, its exhibits and claims go out."""
+
+import base64
+import io
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from nearsight._markup import spreadsheet_text, templates
+from nearsight.datasets import Dataset, Item
+from nearsight.encoders import Encoder
+from nearsight.metrics import coco_results
+from nearsight.study import environment
+from nearsight.study.claims import Claim
+from nearsight.study.profiles import configure
+from nearsight.study.splits import SPLITS, Part, Splits, encode, open_dataset
+
+
+def slug(name: str) -> str:
+    return re.sub(r"\W+", "-", name.lower()).strip("-")
+
+
+def as_text(value: object) -> str:
+    """A cell of a table, as it is printed."""
+    if pd.isna(value):
+        return "–"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.{1 if abs(value) >= 10 else 3}f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _show(macro: str, *arguments: object) -> None:
+    html = getattr(templates.get_template("exhibits.html").module, macro)(*arguments)
+    style = templates.get_template("exhibits.css").render()
+    display({"text/html": f"<style>{style}</style>{html}"}, raw=True)
+
+
+class Chapter:
+    """Shows each exhibit in the notebook and, if `output` names a folder, saves it there too."""
+
+    def __init__(
+        self,
+        name: str,
+        profile: str,
+        data: str,
+        output: str,
+        seed: int,
+        weights: str = "",
+        **overrides: Any,
+    ) -> None:
+        self.name = name
+        self.profile = configure(profile, **overrides)
+        self.seeds = list(range(seed, seed + self.profile.n_seeds))
+        self._data, self._weights = Path(data), weights or None
+        self._output = Path(output) if output else None
+        self._exhibits: dict[str, dict[str, Any]] = {}
+        self._used: dict[str, dict[str, Any]] = {}
+        self._record: dict[str, Any] = {
+            "settings": asdict(self.profile),
+            "seeds": self.seeds,
+            "versions": environment.versions(),
+            "hardware": environment.hardware(),
+            "data": self._used,
+            "files": [],
+        }
+        self.note(self.profile.notice)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.profile.encoder, weights=self._weights)
+
+    def datasets(self, names: Sequence[str] = ()) -> list[Dataset]:
+        """The profile's photo datasets, or those named."""
+        return [open_dataset(name, self._data) for name in names or self.profile.datasets]
+
+    def photos(self) -> list[Splits]:
+        """The profile's photo datasets, encoded."""
+        return [
+            Splits(each.name, *(self.encode(f"{each.name}, {s}", each.split(s)) for s in SPLITS))
+            for each in self.datasets()
+        ]
+
+    def encode(self, name: str, items: list[Item]) -> Part:
+        """Encode some items, and enter them in the record under `name`."""
+        part, skipped = encode(items, self.encoder)
+        self._used[name] = {
+            "items": len(part),
+            "captions": sum(map(len, part.references)),
+            "digest": part.key,
+            "skipped": skipped,
+        }
+        if skipped:
+            more = f", and {len(skipped) - 3} more in the record" if len(skipped) > 3 else ""
+            self.note(f"{name}: skipped {'; '.join(skipped[:3])}{more}.")
+        return part
+
+    def note(self, text: str) -> None:
+        _show("note", text)
+
+    def gallery(self, rows: Sequence[object]) -> None:
+        """Pictures and captions. They belong to their datasets, so they are never published."""
+        _show("gallery", rows)
+
+    def save_table(self, name: str, table: pd.DataFrame) -> None:
+        text = table.map(spreadsheet_text).to_csv(index=False, lineterminator="\n")
+        self._save(f"tables/{self.name[:2]}_{slug(name)}.csv", text.encode())
+
+    def table(self, name: str, table: pd.DataFrame, caption: str, publish: bool = True) -> None:
+        """`publish=False` keeps a table out of the docs, as one that quotes a dataset must be."""
+        self.save_table(name, table)
+        exhibit = {
+            "caption": caption,
+            "columns": [str(column) for column in table.columns],
+            "numeric": [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes],
+            "rows": [[as_text(cell) for cell in row] for row in table.itertuples(index=False)],
+        }
+        if publish:
+            self._exhibits[f"table {name}"] = exhibit
+        _show("table", exhibit)
+
+    def figure(self, name: str, figure: Figure, caption: str) -> None:
+        file, buffer = f"figures/{self.name[:2]}_{slug(name)}.png", io.BytesIO()
+        figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
+        self._save(file, buffer.getvalue())
+        self._exhibits[f"figure {name}"] = {"caption": caption, "file": file}
+        _show("figure", base64.b64encode(buffer.getvalue()).decode(), caption)
+
+    def export(self, name: str, items: Sequence[Item], captions: Sequence[str]) -> None:
+        """Save captions in COCO's submission format."""
+        text = coco_results([item.id for item in items], captions)
+        self._save(f"captions/{self.name[:2]}_{slug(name)}.json", text.encode())
+
+    def conclude(self, finding: str, claims: Sequence[Claim] = ()) -> None:
+        self._record["finding"] = finding
+        self._record["exhibits"] = list(self._exhibits.values())
+        self._record["claims"] = [
+            asdict(claim) | {key: as_text(getattr(claim, key)) for key in ("ratio", "low", "high")}
+            for claim in claims
+        ]
+        if claims:
+            self.save_table("claims", pd.DataFrame(map(asdict, claims)))
+        self._leave_record()
+        _show("conclusion", self._record)
+
+    def _save(self, name: str, content: bytes) -> None:
+        self._write(name, content)
+        self._record["files"].append(name)
+        self._leave_record()
+
+    def _leave_record(self) -> None:
+        """For the runner, which moves it into `record.json`."""
+        self._write(f"notebooks/{self.name}.json", json.dumps(self._record).encode())
+
+    def _write(self, name: str, content: bytes) -> None:
+        if self._output:
+            (self._output / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._output / name).write_bytes(content)

@@ -1,0 +1,68 @@
+"""Verdicts on a paper's claims, from paired bootstrap intervals.
+
+Every claim bounds a ratio of two means over the same cases (test items, or rounds of timing). The
+cases are resampled, the same way for both sides. The claim holds if the whole 95% interval is on
+its side of the bound, does not hold if it is all on the other, and is otherwise inconclusive.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+RESAMPLES = 2000
+AS_GOOD = 0.95  # "as good as" means at least this share of the other's score
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    dataset: str
+    measure: str
+    ratio: float
+    low: float
+    high: float
+    needs: str
+    verdict: str
+
+
+def _resampled_means(*samples: np.ndarray) -> np.ndarray:
+    """(samples, RESAMPLES), with the same cases drawn for each sample."""
+    rng, values = np.random.default_rng(0), np.stack(samples)
+    n = values.shape[1]
+    return np.array([values[:, rng.integers(n, size=n)].mean(axis=1) for _ in range(RESAMPLES)]).T
+
+
+def _middle(values: np.ndarray) -> tuple[float, float]:
+    low, high = np.quantile(values, [0.025, 0.975], method="nearest")
+    return float(low), float(high)
+
+
+def mean_interval(values: ArrayLike) -> tuple[float, float]:
+    """The 95% bootstrap interval of a mean."""
+    return _middle(_resampled_means(np.asarray(values, float))[0])
+
+
+def judge(
+    text: str,
+    dataset: str,
+    measure: str,
+    ours: ArrayLike,
+    other: ArrayLike,
+    *,
+    above: float = -np.inf,
+    below: float = np.inf,
+) -> Claim:
+    """Test that mean(ours) / mean(other) lies above one bound, below another, or between them."""
+    first, second = np.asarray(ours, float), np.asarray(other, float)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = float(first.mean() / second.mean())
+        low, high = _middle(np.divide(*_resampled_means(first, second)))
+    if above < low and high < below:
+        verdict = "holds"
+    elif high <= above or low >= below:
+        verdict = "does not hold"
+    else:
+        verdict = "inconclusive"
+    bounds = [f"{sign} {at:g}" for sign, at in ((">", above), ("<", below)) if np.isfinite(at)]
+    return Claim(text, dataset, measure, ratio, low, high, " and ".join(bounds), verdict)

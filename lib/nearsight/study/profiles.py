@@ -1,0 +1,77 @@
+"""The three sizes of the study. They differ in data and sizes, never in code."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nearsight._checks import check_bits, check_count
+from nearsight._errors import NearsightError, choose
+from nearsight.encoders._catalogue import NETWORKS
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    notice: str  # shown on every page
+    encoder: str
+    datasets: tuple[str, ...]  # of photos; the first supplies the examples
+    n_seeds: int
+    long_bits: int = 512
+    short_bits: int = 64
+    ks: tuple[int, ...] = (5, 10, 20, 30, 50, 90)
+    ms: tuple[int, ...] = (10, 25, 50, 100, 200, 400)
+    timed_sizes: tuple[int, ...] = (1_000, 10_000, 123_287, 1_000_000)  # COCO has 123,287 photos
+    claimed_size: int = 123_287  # the timed size at which the speed claim is judged
+
+
+PROFILES = {
+    "demo": Profile(
+        "demo",
+        "The data on this page are generated. They show that the study runs, not what holds for "
+        "real photos.",
+        "resnet18",
+        ("demo",),
+        n_seeds=2,
+        long_bits=256,  # ITQ cannot draw 512 bits from the demo's 480 training pictures
+        short_bits=32,
+        ks=(3, 6, 12, 24),
+        ms=(3, 10, 30, 90),
+        timed_sizes=(1_000, 4_000, 16_000),
+        claimed_size=16_000,
+    ),
+    "small": Profile(
+        "small",
+        "Real data at laptop size. Scores on subsets or shrunken copies are not comparable with "
+        "published scores on the full datasets.",
+        "resnet50",
+        ("flickr8k", "coco"),
+        n_seeds=5,
+    ),
+    "paper": Profile(
+        "paper",
+        "The papers' own datasets and features.",
+        "vgg16",
+        ("coco",),
+        n_seeds=3,
+        ks=(10, 20, 30, 50, 90, 150),
+        ms=(10, 25, 50, 125, 200, 300),
+    ),
+}
+
+
+def configure(name: str, **overrides: Any) -> Profile:
+    """A profile with a notebook's parameters applied. An empty or zero one changes nothing."""
+    changes = {key: value for key, value in overrides.items() if value}
+    for key, value in changes.items():
+        if isinstance(value, str) and isinstance(getattr(PROFILES["demo"], key), tuple):
+            changes[key] = tuple(part.strip() for part in value.split(",") if part.strip())
+    for key in changes.keys() & {"ks", "ms"}:
+        try:
+            changes[key] = tuple(sorted({check_count(int(part), key) for part in changes[key]}))
+        except ValueError:
+            raise NearsightError(f"{key} must be whole numbers from 1, with commas.") from None
+    profile = replace(choose(PROFILES, name, "profile"), **changes)
+    choose(NETWORKS, profile.encoder, "encoder")
+    check_count(profile.n_seeds, "n_seeds")
+    if check_bits(profile.short_bits) >= check_bits(profile.long_bits):
+        raise NearsightError("short_bits must be less than long_bits.")
+    return profile

@@ -1,0 +1,58 @@
+"""One look for every plot. A method keeps its colour and marker throughout."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+# Okabe and Ito's colours, which stay distinct under colour blindness.
+BLACK, ORANGE, BLUE, GREEN, PINK, GREY = "#222222 #e69f00 #0072b2 #009e73 #cc79a7 #888888".split()  # noqa: SIM905
+LOOKS: dict[str, dict[str, Any]] = {
+    "NN": {"color": BLACK, "marker": "s"},
+    "Supervised NN": {"color": PINK, "marker": "D"},
+    "LSH": {"color": ORANGE, "marker": "^"},
+    "ITQ": {"color": BLUE, "marker": "v"},
+    "SDH": {"color": GREEN, "marker": "o"},
+}
+
+styled = mpl.rc_context(
+    {
+        "text.parse_math": False,  # a dataset's name may hold dollar signs
+        "font.size": 9,
+        "axes.titlesize": 10,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.grid": True,
+        "axes.axisbelow": True,
+        "grid.color": "#e6e6e6",
+        "lines.markersize": 4,
+        "legend.frameon": False,
+    }
+)
+
+
+def panels(
+    rows: int, columns: int, height: float = 3.0, **options: Any
+) -> tuple[Figure, np.ndarray]:
+    figure = Figure(figsize=(8.4, height * rows + 0.3), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def log_ticks(axes: Axes, values: Iterable[int]) -> None:
+    """A logarithmic x axis, marked at just these values."""
+    ticks = sorted(set(values))
+    axes.set_xscale("log")
+    axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+    axes.xaxis.set_minor_locator(NullLocator())
+
+
+def shared_legend(figure: Figure) -> None:
+    entries = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=min(len(entries), 7))

@@ -1,0 +1,37 @@
+"""Timing and weighing rivals fairly: in turn, in one process, on the same input."""
+
+import time
+import tracemalloc
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+SETTLE = 0.12  # seconds for the last rival's OpenMP or BLAS threads to stop spinning
+
+
+def race(
+    rivals: Mapping[str, Callable[[], object]], rounds: int, least: float = 0.05
+) -> dict[str, np.ndarray]:
+    """Seconds a call, for each round. In a round, each rival repeats for `least` seconds."""
+    seconds = {name: np.empty(rounds) for name in rivals}
+    for run in rivals.values():
+        run()
+    for turn in range(rounds):
+        for name, run in rivals.items():
+            time.sleep(SETTLE)
+            calls, start = 0, time.perf_counter()
+            while not calls or time.perf_counter() - start < least:
+                run()
+                calls += 1
+            seconds[name][turn] = (time.perf_counter() - start) / calls
+    return seconds
+
+
+def weigh(run: Callable[[], object]) -> tuple[int, int]:
+    """Bytes that `run`'s result holds, and at the peak, as Python, NumPy and Numba allocate."""
+    tracemalloc.start()
+    try:
+        _result = run()
+        return tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()

@@ -1,0 +1,62 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from nearsight.datasets._demo import demo_dataset
+
+REPOSITORY = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NEARSIGHT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NEARSIGHT_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def demo(_private_cache):
+    return demo_dataset("demo")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Published datasets, for the tests that skip without them."""
+
+    def find(name):
+        roots = [
+            os.environ.get("NEARSIGHT_TEST_DATA"),
+            REPOSITORY / "data",
+            REPOSITORY / "../shared/data",
+        ]
+        for root in filter(None, roots):
+            if Path(root, name).exists():
+                return Path(root, name)
+        pytest.skip(f"{name} is not in data/ or NEARSIGHT_TEST_DATA")
+
+    return find
+
+
+@pytest.fixture
+def make_pictures(tmp_path, rng):
+    def make(count, size=(96, 64)):
+        files = [tmp_path / f"picture-{i}.png" for i in range(count)]
+        for file in files:
+            blotches = Image.fromarray(rng.integers(256, size=(6, 6, 3), dtype=np.uint8))
+            blotches.resize(size, Image.Resampling.BICUBIC).save(file)
+        return files
+
+    return make

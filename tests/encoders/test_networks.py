@@ -1,0 +1,108 @@
+"""Each encoder against its makers' own preprocessing and layers."""
+
+import numpy as np
+import pytest
+import timm
+import torch
+import torchvision
+import transformers
+from PIL import Image
+
+from nearsight import NearsightError
+from nearsight.encoders import Encoder
+from nearsight.encoders._catalogue import NETWORKS
+
+VGG_PREPROCESSING = torchvision.models.VGG16_Weights.IMAGENET1K_V1.transforms()
+
+
+def makers_preprocessing(name):
+    if name == "vgg16":
+        return VGG_PREPROCESSING
+    if name.startswith("resnet"):
+        config = timm.get_pretrained_cfg(f"{name}.a1_in1k").to_dict()
+        return timm.data.create_transform(**timm.data.resolve_data_config(pretrained_cfg=config))
+    network = NETWORKS[name]
+    processor = transformers.AutoImageProcessor.from_pretrained(
+        network.source, revision=network.revision
+    )
+    return lambda picture: processor(picture, return_tensors="pt").pixel_values[0]
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_preprocessing_is_the_makers(name, rng):
+    expected = makers_preprocessing(name)
+    for size in [(224, 224), (500, 375), (333, 641), (90, 37)]:
+        picture = Image.fromarray(rng.integers(256, size=(*size, 3), dtype=np.uint8))
+        ours = NETWORKS[name].prepare(picture).transpose(2, 0, 1)
+        np.testing.assert_allclose(ours, expected(picture), atol=0.04)  # two grey levels
+
+
+def assert_same_features(encoder, files, forward):
+    prepare = makers_preprocessing(encoder.name)
+    with torch.inference_mode():
+        expected = forward(torch.stack([prepare(Image.open(file)) for file in files]))
+    features = encoder.encode(files).features
+    assert features.shape == (len(files), encoder.n_features)
+    difference = features - torch.nn.functional.normalize(expected).numpy()
+    assert (
+        np.linalg.norm(difference, axis=1).max() < 0.01 < np.linalg.norm(features[0] - features[1])
+    )
+
+
+def test_vgg16_is_torchvisions_fc7(make_pictures, tmp_path):
+    torch.manual_seed(0)
+    model = torchvision.models.vgg16().eval()
+    torch.save(model.state_dict(), tmp_path / "vgg16.pth")
+
+    def fc8_input(pictures):
+        seen = []
+        model.classifier[6].register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
+        model(pictures)
+        return seen[0]
+
+    encoder = Encoder("vgg16", weights=tmp_path / "vgg16.pth")
+    assert_same_features(encoder, make_pictures(2), fc8_input)
+    assert encoder.fingerprint != Encoder("vgg16").fingerprint
+    (tmp_path / "vgg16.pth").unlink()
+
+
+def test_resnet18_is_timms(make_pictures):
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
+    assert_same_features(Encoder("resnet18"), make_pictures(2), model)
+
+
+@pytest.mark.parametrize("name", ["dinov2", "siglip"])
+def test_transformers_give_their_pooled_output(name, make_pictures, monkeypatch, empty_cache):
+    """On one layer with random weights, to spare the download."""
+    layers = {"num_hidden_layers": 1, "num_attention_heads": 2, "initializer_range": 0.2}
+    if name == "dinov2":
+        model = transformers.Dinov2Model(transformers.Dinov2Config(hidden_size=384, **layers))
+        tower = model
+    else:
+        config = transformers.SiglipConfig(text_config=layers, vision_config=layers)
+        model = transformers.SiglipModel(config)
+        tower = model.vision_model
+    monkeypatch.setattr(transformers.AutoModel, "from_pretrained", lambda *_, **__: model)
+    assert_same_features(Encoder(name), make_pictures(2), lambda x: tower.eval()(x).pooler_output)
+
+
+@pytest.mark.parametrize("name", ["empty.pth", "text.pth", "other.pth", "text.safetensors"])
+def test_wrong_weights_are_refused(name, make_pictures, tmp_path):
+    file = tmp_path / name
+    file.write_text("" if name == "empty.pth" else "not weights at all")
+    if name == "other.pth":
+        torch.save({"layer": torch.zeros(1)}, file)
+    with pytest.raises(NearsightError, match="not a state dict"):
+        Encoder("vgg16", weights=file).encode(make_pictures(1))
+
+
+def test_cuda_without_a_gpu_is_refused(make_pictures, monkeypatch, empty_cache):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(NearsightError, match="no CUDA GPU"):
+        Encoder("resnet18", device="cuda").encode(make_pictures(1))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_gives_the_cpus_features(make_pictures, empty_cache):
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
+    assert_same_features(Encoder("resnet18", device="cuda"), make_pictures(2), model)

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageCms
+
+from nearsight import NearsightError
+from nearsight.media import _pictures, load_picture
+
+RED, WHITE = (200, 30, 40), (255, 255, 255)
+
+
+def see_through_palette():
+    picture = Image.new("P", (8, 8), 0)
+    picture.putpalette(RED)
+    picture.info["transparency"] = 0
+    return picture
+
+
+@pytest.mark.parametrize(
+    ("name", "picture", "shown"),
+    [
+        ("cmyk.jpg", Image.new("RGB", (8, 8), RED).convert("CMYK"), RED),
+        ("palette.png", Image.new("RGB", (8, 8), RED).quantize(2), RED),
+        ("clear.gif", see_through_palette(), WHITE),
+        ("clear.png", Image.new("RGBA", (8, 8), (0, 0, 0, 0)), WHITE),
+        ("half.png", Image.new("LA", (8, 8), (0, 128)), (127,) * 3),
+        ("half.webp", Image.new("RGBA", (8, 8), (0, 0, 0, 128)), (127,) * 3),
+        ("grey.jpg", Image.new("L", (8, 8), 90), (90,) * 3),
+        ("bits.png", Image.new("1", (8, 8), 1), WHITE),
+        ("deep.png", Image.new("I;16", (8, 8), 90 * 257), (90,) * 3),
+        ("deep.tif", Image.new("I;16B", (8, 8), 90 * 257), (90,) * 3),
+        ("float.tif", Image.new("F", (8, 8), 0.2), (51,) * 3),
+        ("plain.webp", Image.new("RGB", (8, 8), RED), RED),
+    ],
+)
+def test_loads_as_shown(name, picture, shown, tmp_path):
+    picture.save(tmp_path / name)
+    loaded = load_picture(tmp_path / name)
+    assert loaded.mode == "RGB"
+    np.testing.assert_allclose(loaded.getpixel((4, 4)), shown, atol=3)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
+@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (3, 2), (6, -1), (8, 1)])
+def test_exif_rotation(orientation, turns, suffix, tmp_path):
+    stored = np.zeros((32, 64, 3), np.uint8)
+    stored[:16, :16] = 255
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(stored).save(tmp_path / f"a.{suffix}", exif=exif)
+    loaded = np.asarray(load_picture(tmp_path / f"a.{suffix}"))
+    np.testing.assert_array_equal(loaded > 127, np.rot90(stored, turns) > 127)
+
+
+def test_a_colour_profile_is_applied_unless_broken(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+    for profile, shown in ((swapped, RED[::-1]), (b"nonsense", RED)):
+        Image.new("RGB", (8, 8), RED).save(tmp_path / "a.png", icc_profile=profile)
+        np.testing.assert_allclose(load_picture(tmp_path / "a.png").getpixel((0, 0)), shown, atol=2)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "gif", "bmp"])
+@pytest.mark.parametrize("share", [0, 0.01, 0.6])
+def test_a_truncated_picture_is_named(suffix, share, tmp_path, rng):
+    file = tmp_path / f"cut.{suffix}"
+    Image.fromarray(rng.integers(256, size=(64, 64, 3), dtype=np.uint8)).save(file)
+    file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
+    with pytest.raises(NearsightError, match=f"cut.{suffix}: "):
+        load_picture(file)
+
+
+def test_missing_and_oversized(make_pictures, tmp_path, monkeypatch):
+    with pytest.raises(NearsightError, match=r"gone\.jpg: No such file"):
+        load_picture(tmp_path / "gone.jpg")
+    monkeypatch.setattr(_pictures, "MAX_PIXELS", 1000)
+    with pytest.raises(NearsightError, match="more than 1,000 pixels"):
+        load_picture(make_pictures(1)[0])

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+import scipy.stats
+
+from nearsight.study.claims import judge, mean_interval
+
+
+@pytest.mark.parametrize(
+    ("factor", "bounds", "verdict"),
+    [
+        (1.1, {"above": 1}, "holds"),
+        (0.9, {"above": 1}, "does not hold"),
+        (1.0, {"above": 1}, "inconclusive"),
+        (1.0, {"above": 0.95}, "holds"),
+        (0.7, {"below": 0.8}, "holds"),
+        (0.9, {"below": 0.8}, "does not hold"),
+        (1.0, {"above": 0.95, "below": 1.05}, "holds"),
+        (1.2, {"above": 0.95, "below": 1.05}, "does not hold"),
+    ],
+)
+def test_pairing_sees_what_the_spread_of_items_hides(factor, bounds, verdict, rng):
+    base, noise = rng.exponential(size=200), rng.normal(scale=0.05, size=200)
+    assert (
+        judge("", "", "", factor * base + noise - noise.mean(), base, **bounds).verdict == verdict
+    )
+
+
+def test_no_evidence_is_inconclusive():
+    assert judge("", "", "", np.zeros(5), np.zeros(5), above=1).verdict == "inconclusive"
+
+
+def test_interval_matches_scipy(rng):
+    values = rng.exponential(size=400)
+    expected = scipy.stats.bootstrap([values], np.mean, method="percentile", rng=rng)
+    np.testing.assert_allclose(mean_interval(values), expected.confidence_interval, atol=0.01)

@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nearsight.captioning import consensus
+from nearsight.study import image_captioning
+from nearsight.study.benchmarks import captions, search
+from nearsight.study.chapter import Chapter
+from nearsight.study.gallery import Row
+from nearsight.study.methods import NN, Method, consensus_captions, nearest
+from nearsight.study.profiles import configure
+from nearsight.study.splits import Part, Splits, open_dataset
+
+
+@pytest.fixture
+def photos(demo, rng):
+    """Features that are noisy labels, so that no network is needed."""
+    names = sorted({label for item in demo.split() for label in item.labels})
+
+    def part(items):
+        labels = np.array([[name in item.labels for name in names * 3] for item in items])
+        return Part(items, (labels + rng.normal(scale=0.3, size=labels.shape)).astype("f4"))
+
+    return Splits("demo", part(demo.split()), *(part(demo.split(s)[:30]) for s in ("tune", "test")))
+
+
+def test_a_sweep_gives_what_consensus_gives(photos, rng):
+    items = [
+        replace(item, captions=item.captions[: rng.integers(1, 6)]) for item in photos.train.items
+    ]
+    corpus = Part(items, photos.train.features)
+    (ids,) = nearest(NN, corpus, [photos.tune], 0)
+    for (k, m), chosen in consensus_captions(corpus, ids, [1, 4, 15], [2, 30]).items():
+        for row, caption in zip(ids, chosen, strict=True):
+            candidates = [caption for i in row[:k] for caption in items[i].captions]
+            assert caption == candidates[consensus(candidates, m)]
+
+
+def test_cached_neighbours_follow_seed_and_data(photos):
+    method, flipped = Method("LSH", 16), Part(photos.train.items, photos.train.features[::-1])
+    first, again, other_seed, other_data = (
+        nearest(method, corpus, [photos.tune], seed)[0]
+        for corpus, seed in [(photos.train, 0), (photos.train, 0), (photos.train, 1), (flipped, 0)]
+    )
+    assert [np.array_equal(first, ids) for ids in (again, other_seed, other_data)] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_settings_come_from_the_tuning_split_alone(photos):
+    profile = configure("demo", long_bits=32, short_bits=8, ks="2,8", ms="3,20")
+    tuning = image_captioning.sweep(photos, profile, 0)
+    pd.testing.assert_frame_equal(
+        tuning, image_captioning.sweep(replace(photos, test=photos.tune), profile, 0)
+    )
+
+    outcomes = image_captioning.evaluate(photos, profile, tuning, [0, 1])
+    best = tuning[tuning["method"] == "NN"].nlargest(1, "CIDEr").iloc[0]
+    assert (outcomes["NN"].k, outcomes["NN"].m) == (best["k"], best["m"])
+    assert outcomes["Random caption"].cider.mean() < outcomes["NN"].cider.mean() / 2
+
+
+def test_a_table_without_splits_is_divided_whatever_its_order(tmp_path):
+    rows = [f"{i}.jpg,caption" for i in range(40)]
+    for name, lines in (("a.csv", rows), ("b.csv", rows[::-1])):
+        (tmp_path / name).write_text("\n".join(["file,caption", *lines]))
+    first, second = (open_dataset(name, tmp_path).splits for name in ("a.csv", "b.csv"))
+    assert first == second
+    assert [len(items) for items in first.values()] == [28, 6, 6]
+
+
+def test_users_text_stays_text(tmp_path, monkeypatch):
+    shown = []
+    monkeypatch.setattr("nearsight.study.chapter.display", lambda data, raw: shown.append(data))
+    chapter = Chapter("09_test", "demo", "", str(tmp_path), 0)
+    chapter.table("t", pd.DataFrame({"text": ["=1+1", "<script>"], "n": [-1, 2]}), "<script>")
+    chapter.gallery([Row("", {"a": "<script>"}, {"b": [("", '"><script>')]})])
+    assert "<script>" not in str(shown)
+    assert (tmp_path / "tables/09_t.csv").read_text() == "text,n\n'=1+1,-1\n<script>,2\n"
+
+
+def test_benchmarks_agree_with_their_peers():
+    small = [
+        search.hamming(3000, rounds=1),
+        search.floats(300, 1),
+        captions.consensus_speed(30, 5, 1),
+    ]
+    assert [each.agrees for benchmark in small for each in benchmark] == [True] * 7
