@@ -33,7 +33,9 @@ def test_similarities_match_the_definition(rng):
     for _ in range(10):
         captions = babble(rng, rng.integers(1, 40))
         found = PairwiseBleu(Sentences.parse(as_lines(captions))).rows(slice(0, len(captions)))
-        np.testing.assert_allclose(found, [[slow_bleu(c, r) for r in captions] for c in captions])
+        np.testing.assert_allclose(
+            found, [[slow_bleu(c, r) for r in captions] for c in captions], rtol=3e-7
+        )
 
 
 def test_a_sweep_matches_the_rule_at_every_size_and_m(rng):
@@ -43,7 +45,7 @@ def test_a_sweep_matches_the_rule_at_every_size_and_m(rng):
     for i, size in enumerate(sizes):
         for j, m in enumerate(ms):
             expected = [sum(sorted(np.delete(bleu[c, :size], c))[-m:]) for c in range(size)]
-            np.testing.assert_allclose(sums[i, j, :size], expected)
+            np.testing.assert_allclose(sums[i, j, :size], expected, rtol=3e-7)
             assert winners(sums)[i, j] == consensus(captions[:size], m)
 
 

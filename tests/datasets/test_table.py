@@ -13,13 +13,28 @@ def load(folder, text, name="table.csv"):
     ("name", "text"),
     [
         ("a.csv", 'file,caption,labels\np/a.jpg,"Café, open",x|y\nb.jpg,NA,\np/a.jpg,Two,y\n'),
-        ("a.csv", '\ufeff File ;CAPTION;Labels\r\np\\a.jpg;Café, open;x | y\r\n;;\r\nb.jpg;NA\r\n./p/a.jpg;Two;\r\n'),
-        ("a.csv", 'My photos,,\n\ncaption, labels, file,,\n"Café,\nopen", x|y, p/a.jpg,,\nNA,,b.jpg\nTwo,,p/a.jpg'),
-        ("a.csv", "sep=;\rfile;caption;labels\rp/a.jpg;Café, open;x|y\rb.jpg;NA;\rfile;caption;labels\rp/a.jpg;Two;"),
-        ("a.TSV", "file\tcaption\tlabels\np/a.jpg\tCafé, open\tx|y\n\nb.jpg\tNA\t\np/a.jpg\tTwo\t\n"),
-        ("a.jsonl", '{"File": "p/a.jpg", "caption": ["Café, open", "Two"], "labels": ["x", "y"]}\n\n{"file": "b.jpg", "caption": "NA", "labels": null}'),
+        (
+            "a.csv",
+            "\ufeff File ;CAPTION;Labels\r\np\\a.jpg;Café, open;x | y\r\n;;\r\nb.jpg;NA\r\n./p/a.jpg;Two;\r\n",
+        ),
+        (
+            "a.csv",
+            'My photos,,\n\ncaption, labels, file,,\n"Café,\nopen", x|y, p/a.jpg,,\nNA,,b.jpg\nTwo,,p/a.jpg',
+        ),
+        (
+            "a.csv",
+            "sep=;\rfile;caption;labels\rp/a.jpg;Café, open;x|y\rb.jpg;NA;\rfile;caption;labels\rp/a.jpg;Two;",
+        ),
+        (
+            "a.TSV",
+            "file\tcaption\tlabels\np/a.jpg\tCafé, open\tx|y\n\nb.jpg\tNA\t\np/a.jpg\tTwo\t\n",
+        ),
+        (
+            "a.jsonl",
+            '{"File": "p/a.jpg", "caption": ["Café, open", "Two"], "labels": ["x", "y"]}\n\n{"file": "b.jpg", "caption": "NA", "labels": null}',
+        ),
     ],
-)  # fmt: skip
+)
 def test_every_way_of_saving_reads_the_same(name, text, tmp_path):
     assert load(tmp_path, text, name).split() == [
         Item("p/a.jpg", tmp_path / "p/a.jpg", ("Café, open", "Two"), ("x", "y")),

@@ -126,7 +126,7 @@ def test_sdh_takes_labels_in_any_form(data):
     matrix = np.eye(6)[classes]
     forms = [
         classes[:, None],
-        list("abcdef"[c] for c in classes),
+        ["abcdef"[c] for c in classes],
         matrix,
         scipy.sparse.csr_array(matrix),
     ]

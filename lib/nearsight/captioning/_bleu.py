@@ -27,10 +27,11 @@ class PairwiseBleu:
         lengths, self._length_class = np.unique(np.diff(sentences.starts), return_inverse=True)
         own = np.maximum(lengths, 1)[:, None].astype(float)
         denominators = own * np.maximum(own - np.arange(ORDERS - 1), 1).prod(axis=1, keepdims=True)
-        self._scale = np.exp(np.minimum(0, 1 - lengths / own)) / denominators**0.25
+        brevity = np.exp(np.minimum(0, 1 - lengths / own))
+        self._scale = (brevity / denominators**0.25).astype(np.float32)
 
     def rows(self, rows: slice) -> np.ndarray:
-        """Sim(c, r) for the sentences c in `rows` and every r."""
+        """Sim(c, r) as float32, for the sentences c in `rows` and every r."""
         return _score_rows(
             rows.start,
             rows.stop,
@@ -99,7 +100,7 @@ def _score_rows(
     scale: np.ndarray,
 ) -> np.ndarray:
     n = len(starts) - 1
-    scores = np.empty((stop - start, n))
+    scores = np.empty((stop - start, n), np.float32)
     matches = np.empty(n, np.int64)
     for sentence in range(start, stop):
         matches[:] = 1 << FIELD | 1 << 2 * FIELD | 1 << 3 * FIELD  # the added ones
@@ -111,9 +112,9 @@ def _score_rows(
                         matches[holder] += 1 << FIELD * order
         row, own_scale = scores[sentence - start], scale[length_class[sentence]]
         for other in range(n):
-            product = 1.0
+            product = np.float32(1)
             for order in range(ORDERS):
-                product *= np.int32(matches[other] >> FIELD * order & 0xFFFF)
+                product *= np.float32(np.int32(matches[other] >> FIELD * order & 0xFFFF))
             row[other] = np.sqrt(np.sqrt(product))
         for other in range(n):
             row[other] *= own_scale[length_class[other]]

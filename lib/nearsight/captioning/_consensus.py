@@ -17,7 +17,7 @@ from nearsight.captioning._bleu import PairwiseBleu
 from nearsight.captioning._words import Sentences, as_lines
 
 MAX_CANDIDATES = 50_000
-PAIRS_A_BLOCK = 16_384
+PAIRS_A_BLOCK = 32_768
 
 
 def consensus(captions: Iterable[str], m: int) -> int:
@@ -49,11 +49,11 @@ def support(candidates: Sentences, sizes: Sequence[int], ms: Sequence[int]) -> n
         for place, size in enumerate(sizes):
             if size > rows.start:
                 ranked = np.sort(similarities[: size - rows.start, :size])[:, ::-1]
-                totals = ranked[:, : max(ms)].cumsum(axis=1)[:, [min(m, size) - 1 for m in ms]]
-                sums[place, :, rows.start : min(size, rows.stop)] = totals.T
+                totals = [ranked[:, :m].sum(axis=1, dtype=np.float64) for m in ms]
+                sums[place, :, rows.start : min(size, rows.stop)] = totals
     return sums
 
 
 def winners(sums: np.ndarray) -> np.ndarray:
     """The first position along the last axis whose sum is the largest, rounding errors aside."""
-    return (sums >= sums.max(axis=-1, keepdims=True) * (1 - 1e-12)).argmax(axis=-1)
+    return (sums >= sums.max(axis=-1, keepdims=True) * (1 - 5e-7)).argmax(axis=-1)

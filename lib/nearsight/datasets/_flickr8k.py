@@ -17,7 +17,7 @@ def read_flickr8k(folder: Path) -> Dataset:
     photos = nearby(folder, "Flicker8k_Dataset", "Flickr8k_Dataset")  # the first is as published
     if tokens is None or photos is None:
         raise NearsightError(f"{folder} needs both Flickr8k.token.txt and Flicker8k_Dataset/.")
-    captions = defaultdict(list)
+    captions: dict[str, list[str]] = defaultdict(list)
     for number, line in read_lines(tokens):
         key, *caption = line.split(maxsplit=1)
         if "#" not in key:

@@ -48,12 +48,14 @@ def _delimited_rows(file: Path, key: str) -> Iterator[tuple[int, Row]]:
         header_line, separator, columns = _find_header(file, lines, key)
         number = header_line + 1
         width = max(place for place, name in enumerate(columns, start=1) if name)
-        quoting = csv.QUOTE_MINIMAL
         rest = lines.readlines()
-        if separator == "\t" and not _parses(rest, separator):
-            quoting = csv.QUOTE_NONE  # TSV is often written without quoting
+        unquoted = separator == "\t" and not _parses(rest, separator)  # as TSV often is
         reader = csv.reader(
-            rest, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+            rest,
+            delimiter=separator,
+            quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
+            skipinitialspace=True,
+            strict=True,
         )
         for cells in reader:
             if any(cell.strip() for cell in cells[width:]):

@@ -1,5 +1,6 @@
 """Exact search by cosine distance: the NN baseline of Du et al., after Devlin et al. 2015."""
 
+import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -30,22 +31,14 @@ class FloatIndex:
         """Distances (float32) and ids (int64) of each query's k nearest items, nearest first."""
         array = self._checked(queries, "queries")
         k = min(check_count(k, "k"), len(self))
-        keys = np.empty((len(array), k), np.int64)
+        heaps = np.full((len(array), k), np.iinfo(np.int64).max)
         for rows in spans(len(array), QUERIES_A_BLOCK):
-            keys[rows] = self._nearest(_unit_rows(array[rows]), k)
+            directions, first = _unit_rows(array[rows]).T, 0
+            for block in self._blocks:
+                _offer(heaps[rows], block @ directions, first)
+                first += len(block)
+        keys = np.sort(heaps)
         return (keys >> 32).astype(np.int32).view(np.float32), keys & 0xFFFFFFFF
-
-    def _nearest(self, queries: np.ndarray, k: int) -> np.ndarray:
-        """Sorted keys, distance << 32 | id: non-negative floats order as their bits do."""
-        best, first = np.empty((len(queries), 0), np.int64), 0
-        for block in self._blocks:
-            distances = np.abs(1 - queries @ block.T)
-            ids = np.arange(first, first + len(block))
-            best = np.hstack([best, distances.view(np.int32).astype(np.int64) << 32 | ids])
-            if best.shape[1] > k:
-                best = np.partition(best, k - 1)[:, :k]
-            first += len(block)
-        return np.sort(best)
 
     def _checked(self, features: ArrayLike, name: str) -> np.ndarray:
         array = np.asarray(features, np.float32)
@@ -61,3 +54,25 @@ def _unit_rows(features: np.ndarray) -> np.ndarray:
     if not np.isfinite(lengths).all():
         raise NearsightError("The features contain NaN or infinity.")
     return features / np.where(lengths > 0, lengths, 1)[:, None]
+
+
+@numba.njit(nogil=True, cache=True)
+def _offer(heaps: np.ndarray, cosines: np.ndarray, first: int) -> None:
+    """Offer (items, queries) to each query's max-heap of keys, distance << 32 | id.
+
+    Floats that are not negative order as their bits do.
+    """
+    k, worst = heaps.shape[1], heaps[:, 0].copy()
+    for item in range(len(cosines)):
+        for query in range(len(heaps)):
+            distance = np.float32(max(1 - cosines[item, query], 0))
+            key = np.int64(distance.view(np.int32)) << 32 | first + item
+            if key < worst[query]:
+                heap, place, child = heaps[query], 0, 1
+                while child < k:
+                    child += child + 1 < k and heap[child + 1] > heap[child]
+                    if heap[child] <= key:
+                        break
+                    heap[place], place, child = heap[child], child, 2 * child + 1
+                heap[place] = key
+                worst[query] = heap[0]

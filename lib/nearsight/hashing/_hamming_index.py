@@ -45,7 +45,7 @@ class HammingIndex:
 
         Ties go to the lower id. An index of fewer than k codes gives that many columns.
         """
-        words = np.require(self._as_words(queries, "queries"), requirements="CAW")
+        words = np.require(self._as_words(queries, "queries"), requirements=["C", "A", "W"])
         size = self._size
         k = min(check_count(k, "k"), size)
         if k == 0 or len(words) == 0:

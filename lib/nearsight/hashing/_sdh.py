@@ -42,6 +42,16 @@ def label_matrix(Y: ArrayLike | None, n_samples: int) -> np.ndarray:
     return labels
 
 
+def first_codes(labels: np.ndarray, n_bits: int, random: np.random.RandomState) -> np.ndarray:
+    """Signs of a random projection of the labels, plus as much noise.
+
+    Noise alone fails on a small corpus: with about as many bits as items it already fits the
+    labels, so no bit has to flip. The projection alone leaves the B-step too little to choose.
+    """
+    signal = (labels - labels.mean(axis=0)) @ random.randn(labels.shape[1], n_bits).astype("f4")
+    return signs(signal + signal.std() * random.randn(*signal.shape))
+
+
 def w_step(codes: np.ndarray, labels: np.ndarray, lam: float) -> np.ndarray:
     """W = (BᵀB + λI)⁻¹ BᵀY: (bits, labels)."""
     gram = codes.T @ codes + lam * np.eye(codes.shape[1])
@@ -113,19 +123,16 @@ class SDH(Hasher):
         """`Y` is one class a sample, or a 0/1 matrix with a column for each label."""
         features = self._training_features(X)
         labels = label_matrix(Y, len(features))
-        n_iter, n_anchors = check_count(self.n_iter, "n_iter"), self.n_anchors
+        n_iter = check_count(self.n_iter, "n_iter")
         if not min(self.lam, self.nu, self.kernel_width, self.ridge) > 0:
             raise NearsightError("lam, nu, kernel_width and ridge must be positive.")
         random = check_random_state(self.random_state)
         self.anchors_, self.gamma_ = draw_anchors(
-            features, check_count(n_anchors, "n_anchors"), self.kernel_width, random
+            features, check_count(self.n_anchors, "n_anchors"), self.kernel_width, random
         )
         regression = KernelRidge(features, self.anchors_, self.gamma_, self.ridge)
 
-        # Items with like labels start with like codes. When there are about as many bits as
-        # items, even noise fits the labels, so from a random start no bit would have to flip.
-        directions = random.randn(labels.shape[1], self.n_bits).astype(np.float32)
-        codes = signs((labels - labels.mean(axis=0)) @ directions)
+        codes = first_codes(labels, self.n_bits, random)
         objective = []
         for step in range(n_iter + 1):
             weights = w_step(codes, labels, self.lam)

@@ -75,7 +75,7 @@ def _typed(name: str, text: str, default: object) -> object:
     try:
         if isinstance(default, bool):
             return _TRUTH[text.strip().lower()]
-        return type(default)(text) if isinstance(default, int | float) else text  # type: ignore[call-arg]
+        return type(default)(text) if isinstance(default, int | float) else text
     except (KeyError, ValueError):
         kinds = {bool: "true or false", int: "a whole number", float: "a number"}
         raise NearsightError(f"{name} must be {kinds[type(default)]}, not {text!r}.") from None

@@ -51,8 +51,8 @@ def log_ticks(axes: Axes, values: Iterable[int]) -> None:
 
 
 def shared_legend(figure: Figure) -> None:
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=min(len(entries), 7))
+    figure.legend(entries.values(), list(entries), loc="outside lower center", ncols=7)
