@@ -111,10 +111,10 @@ def claims(sizes: pd.DataFrame, times: pd.DataFrame, items: int) -> list[Claim]:
     """The abstract's 1/256 of the memory (to within 1%) and 1/64 of the time."""
     size = sizes.set_index("stored as")["bytes an item"]
     text, measure = "512-bit codes take 1/256 of the memory", "bytes, floats ÷ codes"
-    verdicts = [judge(text, "random", measure, [size[FLOATS]], [size[CODES]], above=253)]
+    verdicts = [judge(text, "random vectors", measure, [size[FLOATS]], [size[CODES]], above=253)]
     for batch, own in times[times["items"] == items].groupby("batch"):
         how = "one query at a time" if batch == 1 else f"{batch} queries at once"
-        text, data = f"Search is 64 times faster, {how}", f"{items:,} random"
+        text, data = f"Search is 64 times faster, {how}", f"{items:,} random vectors"
         floats, codes = (own[own["search"] == name]["ms"] for name in (FLOATS, CODES))
         verdicts.append(judge(text, data, "time, floats ÷ codes", floats, codes, above=64))
     return verdicts

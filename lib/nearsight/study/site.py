@@ -60,7 +60,9 @@ def _is_shown(cell: Any) -> bool:
 def _cell(cell: Any, pages: list[str]) -> dict[str, Any]:
     if cell.cell_type == "code":
         outputs = [_output(output) for output in cell.outputs]
-        return {"prose": "", "code": Highlight2HTML()(cell.source, "python"), "outputs": outputs}
+        label = "Parameters" if "injected-parameters" in cell.metadata.get("tags", []) else "Code"
+        code = Highlight2HTML()(cell.source, "python")
+        return {"prose": "", "label": label, "code": code, "outputs": outputs}
     source = re.sub(
         r"\]\((\w+)\.ipynb\)",
         lambda link: f"]({link[1] if link[1] in pages else 'index'}.html)",
