@@ -8,7 +8,7 @@ from nearsight import NearsightError
 from nearsight.captioning import consensus
 from nearsight.captioning._bleu import PairwiseBleu
 from nearsight.captioning._consensus import support, winners
-from nearsight.captioning._labels import training_labels
+from nearsight.captioning._labels import key_words, training_labels
 from nearsight.captioning._words import Sentences, as_lines, plain_words
 from nearsight.study.benchmarks.captions import consensus_by_pairs, generated_captions
 
@@ -99,8 +99,13 @@ def test_refuses(captions, m, message):
 
 def test_labels_are_categories_or_else_frequent_words():
     captions = [["The dog runs", "a dog"], ["The dog sleeps"], ["The cat sleeps"]]
-    categories = training_labels([["x"], ["x", "y"], []], captions)
-    assert categories.tolist() == [[1, 0], [1, 1], [0, 0]]
+    categories = training_labels([["x"], ["x", "y"], ["y"]], captions)
+    assert categories.tolist() == [[1, 0], [1, 1], [0, 1]]
     dog_and_sleeps = [[1, 0], [1, 1], [0, 1]]
-    assert training_labels([["x"], [], []], captions, n_words=2).tolist() == dog_and_sleeps
+    assert training_labels([["x"], ["y"], []], captions, n_words=2).tolist() == dog_and_sleeps
     assert training_labels([["x"]] * 3, captions, n_words=2).tolist() == dog_and_sleeps
+
+
+def test_of_many_captions_two_must_agree():
+    assert key_words(["a dog", "the Dog, a dog", "a puppy puppy"]) == {"dog", "puppy"}
+    assert key_words(["a dog", "the Dog, a dog", "a puppy puppy", "a hound", "a pet"]) == {"dog"}

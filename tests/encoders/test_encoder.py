@@ -55,20 +55,20 @@ def test_an_interrupted_run_resumes(make_pictures):
 
 
 def test_decoding_overlaps_inference(make_pictures, monkeypatch):
-    files, reached, load = make_pictures(9), threading.Event(), _encoder.load_picture
+    files, reached, load = make_pictures(9), threading.Event(), _encoder.iterate_frames
     inferring, overlapped = threading.Event(), []
 
-    def load_during_inference(file):
+    def load_during_inference(file, frame):
         if file == files[-1]:
             inferring.wait(10)
             reached.set()
-        return load(file)
+        return load(file, frame)
 
     def wait_for_decoding(seen):
         inferring.set()
         overlapped.append(reached.wait(10))
 
-    monkeypatch.setattr(_encoder, "load_picture", load_during_inference)
+    monkeypatch.setattr(_encoder, "iterate_frames", load_during_inference)
     counting_encoder(on_batch=wait_for_decoding)[0].encode(files)
     assert overlapped == [True, True]
 

@@ -14,11 +14,20 @@ N_WORDS = 1000
 def training_labels(
     labels: Sequence[Sequence[str]], captions: Sequence[Sequence[str]], n_words: int = N_WORDS
 ) -> np.ndarray:
-    """Indicators (items, labels): categories if most items have some, else common caption words."""
-    if 2 * sum(map(bool, labels)) > len(labels) and len(set(map(frozenset, labels))) > 1:
+    """Indicators (items, labels): categories if nearly all items have some, else key words."""
+    if sum(map(bool, labels)) >= 0.9 * len(labels) and len(set(map(frozenset, labels))) > 1:
         return _indicators([set(own) for own in labels], None)
-    words = [{word for caption in own for word in plain_words(caption).split()} for own in captions]
-    return _indicators([own - ENGLISH_STOP_WORDS for own in words], n_words)
+    return _indicators([key_words(own) for own in captions], n_words)
+
+
+def content_words(caption: str) -> set[str]:
+    return set(plain_words(caption).split()) - ENGLISH_STOP_WORDS
+
+
+def key_words(captions: Sequence[str]) -> set[str]:
+    """The content words that more than a fifth of an item's captions use."""
+    counts = Counter(word for caption in captions for word in content_words(caption))
+    return {word for word, count in counts.items() if 5 * count > len(captions)}
 
 
 def _indicators(names: Sequence[set[str]], limit: int | None) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nearsight._errors import NearsightError
+from nearsight.datasets._clips import MSRVTT_FILES, MSVD_FILES, read_msrvtt, read_msvd
 from nearsight.datasets._coco import read_coco
 from nearsight.datasets._flickr8k import read_flickr8k
 from nearsight.datasets._items import Dataset
@@ -31,6 +32,18 @@ LAYOUTS = {
         read_flickr8k,
         "Request Flickr8k_Dataset.zip and Flickr8k_text.zip at "
         "https://forms.illinois.edu/sec/1713398 and unzip them there.",
+    ),
+    "msvd": Layout(
+        MSVD_FILES,
+        read_msvd,
+        "Download YouTubeClips.tar and AllVideoDescriptions.txt from "
+        "https://www.cs.utexas.edu/users/ml/clamp/videoDescription/ and unpack them there.",
+    ),
+    "msrvtt": Layout(
+        (MSRVTT_FILES,),
+        read_msrvtt,
+        "Obtain the clips and train_val_videodatainfo.json and test_videodatainfo.json of "
+        "MSR-VTT (Xu et al. 2016) from its authors, and put them there.",
     ),
 }
 

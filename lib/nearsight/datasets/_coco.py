@@ -12,6 +12,7 @@ from nearsight._errors import NearsightError
 from nearsight.datasets._items import Dataset, Item
 from nearsight.datasets._text import nearby, read_json
 
+DAMAGED = frozenset({"167126"})
 _CAPTION_KEYS = {"images", "annotations", "id", "file_name", "image_id", "caption"}
 _CATEGORY_KEYS = {"categories", "annotations", "id", "name", "image_id", "category_id"}
 
@@ -21,7 +22,11 @@ def read_coco(folder: Path) -> Dataset:
         train, validation = (_read_part(folder, f"{part}{year}") for part in ("train", "val"))
         splits = {"train": train, "tune": validation[0::2], "test": validation[1::2]}
         if train or validation:
-            return Dataset("COCO", {name: items for name, items in splits.items() if items})
+            return Dataset(
+                "COCO",
+                {name: items for name, items in splits.items() if items},
+                known_damaged=DAMAGED,
+            )
     raise NearsightError(
         f"{folder} has COCO's annotations but no folder of photos to match, such as train2014."
     )

@@ -1,6 +1,6 @@
 """What every reader returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from nearsight._errors import NearsightError
@@ -20,7 +20,7 @@ def split_name(name: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """One picture, and what is known of it."""
+    """One picture or clip, and what is known of it."""
 
     id: str
     file: Path
@@ -31,16 +31,22 @@ class Item:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Items by split. The study learns on `train`, picks settings on `tune` and reports `test`."""
+    """Items by split. The study learns on `train`, picks settings on `tune` and reports `test`.
+
+    `absent` holds the items whose files this copy lacks, and `known_damaged` the ids of those that
+    are damaged as published.
+    """
 
     name: str
     splits: dict[str, list[Item]]
+    absent: list[Item] = field(default_factory=list)
+    known_damaged: frozenset[str] = frozenset()
 
     def split(self, name: str = "train") -> list[Item]:
         """The items of one split, or of `all`."""
         name = split_name(name)
         if name == "all":
-            return [item for items in self.splits.values() for item in items]
+            return list({item.id: item for own in self.splits.values() for item in own}.values())
         if name not in self.splits:
             raise NearsightError(
                 f"{self.name} has no split {name!r}. Choose from: {', '.join(self.splits)}, all."

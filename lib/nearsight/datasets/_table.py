@@ -62,7 +62,7 @@ def read_table(table: Path) -> Dataset:
         labels, tags = (tuple(dict.fromkeys(names)) for names in (draft.labels, draft.tags))
         item = Item(item_id, file, tuple(draft.captions), labels, tags)
         splits.setdefault(draft.split or "train", []).append(item)
-    return Dataset(table.stem, splits)
+    return Dataset(f"{table.absolute().parent.name}/{table.name}", splits)
 
 
 def _texts(row: Row, *columns: str) -> list[str]:

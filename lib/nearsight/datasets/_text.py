@@ -34,7 +34,12 @@ def read_json(file: Path, keys: set[str]) -> Any:
         raise NearsightError(f"{file} is damaged or incomplete: {error}.") from error
 
 
-def nearby(folder: Path, *names: str) -> Path | None:
-    """The first of `names` in `folder` or one level down, where unzipping tends to leave it."""
+def all_nearby(folder: Path, *names: str) -> list[Path]:
+    """What matches `names` in `folder` or one level down, where unzipping tends to leave it."""
     patterns = [prefix + name for name in names for prefix in ("", "*/")]
-    return next((path for pattern in patterns for path in sorted(folder.glob(pattern))), None)
+    found = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
+    return [path for path in found if not path.name.startswith(".")]
+
+
+def nearby(folder: Path, *names: str) -> Path | None:
+    return next(iter(all_nearby(folder, *names)), None)

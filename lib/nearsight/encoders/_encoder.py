@@ -13,8 +13,8 @@ from nearsight._errors import NearsightError, UnreadableFile, choose
 from nearsight._progress import log, progress
 from nearsight._threads import spans, thread_count
 from nearsight.encoders._catalogue import NETWORKS
-from nearsight.media import load_picture
-from nearsight.media._identity import content_id
+from nearsight.media._files import content_id, is_clip, iterate_frames
+from nearsight.media._frames import Frame, check_frame, moments
 
 BATCH_SIZES = {"cpu": 8, "cuda": 128}  # on a CPU, larger batches fall out of cache and run slower
 
@@ -61,50 +61,63 @@ class Encoder:
 
         return load(self._network, self._weights, self._device)
 
-    def encode(self, files: Iterable[str | Path]) -> Encoded:
-        """Features of the files that can be read. Each other file is named in a warning."""
+    def encode(self, files: Iterable[str | Path], frame: Frame = "middle") -> Encoded:
+        """Features of the files that can be read. Each other file is named in a warning.
+
+        A clip is its `first` or `middle` frame, or the mean of that many evenly spaced ones.
+        """
         paths = [Path(file) for file in files]
+        with progress(len(paths), f"Encoding with {self.name}", "files") as bar:
+            encoded = self._encode(paths, frame, bar.update)
+        for message in encoded.skipped.values():
+            log.warning("Skipped %s", message)
+        return encoded
+
+    def _encode(self, paths: list[Path], frame: Frame, advance: Callable[[int], object]) -> Encoded:
+        """For callers that report progress and failures themselves."""
+        frame = check_frame(frame)
         features = np.empty((len(paths), self.n_features), np.float32)
         skipped: dict[int, str] = {}
         wanted: dict[str, list[int]] = {}  # content -> the positions that hold it
         for position, path in enumerate(paths):
             try:
-                wanted.setdefault(content_id(path), []).append(position)
+                key = content_id(path) + (f" {frame}" if is_clip(path) else "")
+                wanted.setdefault(key, []).append(position)
             except UnreadableFile as error:
                 skipped[position] = str(error)
 
         cache = Cache(f"features-{self.name}-{self.fingerprint[:12]}")
         for key, value in cache.get(list(wanted)):
             features[wanted.pop(key)] = np.frombuffer(value, "<f4")
+        advance(len(paths) - len(wanted))
 
-        with progress(len(wanted), f"Encoding with {self.name}", "files") as bar:
-            for pictures, causes in self._batches({key: paths[wanted[key][0]] for key in wanted}):
-                for key, cause in causes.items():
-                    skipped |= {at: f"{paths[at]}: {cause}" for at in wanted[key]}
-                rows = dict(zip(pictures, self._infer(list(pictures.values())), strict=True))
-                cache.put({key: row.astype("<f4").tobytes() for key, row in rows.items()})
-                for key, row in rows.items():
-                    features[wanted[key]] = row
-                bar.update(len(pictures) + len(causes))
+        unknown = {key: paths[positions[0]] for key, positions in wanted.items()}
+        for pictures, causes in self._batches(unknown, frame):
+            for key, cause in causes.items():
+                skipped |= {at: f"{paths[at]}: {cause}" for at in wanted[key]}
+            rows = dict(zip(pictures, self._infer(list(pictures.values())), strict=True))
+            cache.put({key: row.astype("<f4").tobytes() for key, row in rows.items()})
+            for key, row in rows.items():
+                features[wanted[key]] = row
+            advance(len(pictures) + len(causes))
 
-        for position in sorted(skipped):
-            log.warning("Skipped %s", skipped[position])
         kept = [position for position in range(len(paths)) if position not in skipped]
-        return Encoded(features[kept] if skipped else features, kept, skipped)
+        return Encoded(features[kept] if skipped else features, kept, dict(sorted(skipped.items())))
 
     def _batches(
-        self, files: dict[str, Path]
+        self, files: dict[str, Path], frame: Frame
     ) -> Iterator[tuple[dict[str, np.ndarray], dict[str, str]]]:
         """Prepared pictures and causes of failure, by key, decoded one batch ahead of their use."""
         if not files:
             return
         keys = list(files)
-        batches = [keys[span] for span in spans(len(keys), BATCH_SIZES[self._device])]
+        size = max(1, BATCH_SIZES[self._device] // len(moments(frame)))
+        batches = [keys[span] for span in spans(len(keys), size)]
         with ThreadPoolExecutor(thread_count()) as pool:
-            upcoming = {key: pool.submit(self._prepare, files[key]) for key in batches[0]}
+            upcoming = {key: pool.submit(self._prepare, files[key], frame) for key in batches[0]}
             for following in [*batches[1:], []]:
                 current = upcoming
-                upcoming = {key: pool.submit(self._prepare, files[key]) for key in following}
+                upcoming = {key: pool.submit(self._prepare, files[key], frame) for key in following}
                 pictures, causes = {}, {}
                 for key, future in current.items():
                     try:
@@ -113,11 +126,17 @@ class Encoder:
                         causes[key] = error.cause
                 yield pictures, causes
 
-    def _prepare(self, file: Path) -> np.ndarray:
-        return self._network.prepare(load_picture(file))
+    def _prepare(self, file: Path, frame: Frame) -> np.ndarray:
+        return np.stack([self._network.prepare(each) for each in iterate_frames(file, frame)])
 
-    def _infer(self, pictures: list[np.ndarray]) -> np.ndarray:
-        if not pictures:
+    def _infer(self, files: list[np.ndarray]) -> np.ndarray:
+        """Each file's prepared frames -> one row a file."""
+        if not files:
             return np.empty((0, self.n_features), np.float32)
-        features = self._forward(np.stack(pictures))
-        return features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-12)
+        frames = _unit_length(self._forward(np.concatenate(files)))
+        firsts = np.cumsum([0, *map(len, files[:-1])])
+        return _unit_length(np.add.reduceat(frames, firsts))
+
+
+def _unit_length(features: np.ndarray) -> np.ndarray:
+    return features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-12)

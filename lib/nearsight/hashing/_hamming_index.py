@@ -32,9 +32,7 @@ class HammingIndex:
         words = self._as_words(codes, "codes")
         size = self._size + len(words)
         if size > len(self._tiles) * LANES:
-            grown = self._blank_tiles(max(-(-size // LANES), len(self._tiles) * 5 // 4))
-            grown[: len(self._tiles)] = self._tiles
-            self._tiles = grown
+            self._reserve(max(size, self._size * 5 // 4))
         for rows in spans(len(words), 16_384):
             tile, lane = np.divmod(np.arange(rows.start, rows.stop) + self._size, LANES)
             self._tiles[tile, :, lane] = words[rows]
@@ -68,6 +66,11 @@ class HammingIndex:
         parts = thread_map(nearest, [(batch, shard) for batch in batches for shard in shards])
         keys = np.vstack(parts) if len(shards) == 1 else np.sort(np.hstack(parts))[:, :k]
         return (keys >> ID_BITS).astype(np.int32), keys & ((1 << ID_BITS) - 1)
+
+    def _reserve(self, size: int) -> None:
+        grown = self._blank_tiles(-(-size // LANES))
+        grown[: len(self._tiles)] = self._tiles
+        self._tiles = grown
 
     def _blank_tiles(self, count: int) -> np.ndarray:
         """Zeroed tiles that start on a cache line, so that no vector load straddles two."""

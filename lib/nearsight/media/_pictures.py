@@ -2,10 +2,15 @@
 
 import io
 import struct
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from fractions import Fraction
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, ImageSequence, UnidentifiedImageError
 
 from nearsight._errors import UnreadableFile
 
@@ -18,19 +23,41 @@ if Image.MAX_IMAGE_PIXELS:
 
 def load_picture(file: str | Path) -> Image.Image:
     """Decode a picture to RGB. A missing, damaged or oversized file raises `NearsightError`."""
+    with _opened(file) as picture:
+        picture.load()
+        return _as_shown(ImageOps.exif_transpose(picture))
+
+
+def animation_frames(file: Path, shares: Sequence[Fraction]) -> Iterator[Image.Image]:
+    """A GIF's frames at shares of its running time. Each builds on the last, so all are decoded."""
+    with _opened(file) as animation:
+        delays = []
+        for frame in ImageSequence.Iterator(animation):
+            frame.load()
+            delay = frame.info.get("duration", 0)
+            delays.append(delay if delay > 10 else 100)  # milliseconds, as browsers play them
+        ends = list(accumulate(delays))
+        for share in shares:
+            animation.seek(bisect_right(ends, share * ends[-1]))
+            yield _as_shown(animation)
+
+
+@contextmanager
+def _opened(file: str | Path) -> Iterator[Image.Image]:
     too_large = f"the picture has more than {MAX_PIXELS:,} pixels"
     try:
         with Image.open(file) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            picture.load()
-            return _as_shown(ImageOps.exif_transpose(picture))
+            yield picture
     except Image.DecompressionBombError as error:
         raise UnreadableFile(Path(file), too_large) from error
     except UnidentifiedImageError as error:
         raise UnreadableFile(Path(file), "not a picture in a known format") from error
-    except (OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise UnreadableFile(Path(file), error) from error
+    except (IndexError, struct.error) as error:
+        raise UnreadableFile(Path(file), "the file is truncated or damaged") from error
 
 
 def _as_shown(picture: Image.Image) -> Image.Image:

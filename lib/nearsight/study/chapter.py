@@ -16,12 +16,13 @@ from matplotlib.figure import Figure
 
 from nearsight._markup import spreadsheet_text, templates
 from nearsight.datasets import Dataset, Item
+from nearsight.datasets._demo import DEMOS
 from nearsight.encoders import Encoder
 from nearsight.metrics import coco_results
 from nearsight.study import environment
 from nearsight.study.claims import Claim
 from nearsight.study.profiles import configure
-from nearsight.study.splits import SPLITS, Part, Splits, encode, open_dataset
+from nearsight.study.splits import FRAMES, SPLITS, Clips, Part, Splits, encode, open_dataset
 
 
 def slug(name: str) -> str:
@@ -77,9 +78,9 @@ class Chapter:
     def encoder(self) -> Encoder:
         return Encoder(self.profile.encoder, weights=self._weights)
 
-    def datasets(self, names: Sequence[str] = ()) -> list[Dataset]:
-        """The profile's photo datasets, or those named."""
-        return [open_dataset(name, self._data) for name in names or self.profile.datasets]
+    def datasets(self) -> list[Dataset]:
+        """The profile's photo datasets."""
+        return [open_dataset(name, self._data) for name in self.profile.datasets]
 
     def photos(self) -> list[Splits]:
         """The profile's photo datasets, encoded."""
@@ -88,9 +89,40 @@ class Chapter:
             for each in self.datasets()
         ]
 
-    def encode(self, name: str, items: list[Item]) -> Part:
+    def clips(self) -> list[Clips]:
+        """The profile's clip datasets, encoded."""
+        names, splits = self.profile.clip_datasets, ("train", "test")
+        datasets = [open_dataset(name, self._data, splits) for name in names]
+        return [
+            Clips(each, *(self._by_frame(each, split) for split in splits)) for each in datasets
+        ]
+
+    def _by_frame(self, dataset: Dataset, split: str) -> dict[str, Part]:
+        parts = {
+            frame: self.encode(
+                f"{dataset.name}, {split}, {frame} frame", dataset.split(split), frame
+            )
+            for frame in FRAMES
+        }
+        readable = set.intersection(*({item.id for item in own.items} for own in parts.values()))
+        return {frame: part.only(readable) for frame, part in parts.items()}
+
+    def image_corpora(self) -> dict[str, Part]:
+        """The profile's image corpora, encoded. One that is absent is noted, unless all are."""
+        names = self.profile.image_corpora
+        present = [name for name in names if name in DEMOS or (self._data / name).exists()] or names
+        for name in (name for name in names if name not in present):
+            self.note(f"The image corpus {name} is not under the data folder, and is left out.")
+        datasets = [open_dataset(name, self._data, needed=()) for name in present]
+        titles = [each.name.removesuffix("/captions.csv") for each in datasets]
+        return {
+            title: self.encode(f"{title}, all", each.split("all"))
+            for title, each in zip(titles, datasets, strict=True)
+        }
+
+    def encode(self, name: str, items: list[Item], frame: str = "middle") -> Part:
         """Encode some items, and enter them in the record under `name`."""
-        part, skipped = encode(items, self.encoder)
+        part, skipped = encode(items, self.encoder, frame)
         self._used[name] = {
             "items": len(part),
             "captions": sum(map(len, part.references)),

@@ -11,7 +11,6 @@ import faiss
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from nearsight._progress import progress
 from nearsight._threads import spans, thread_count
@@ -94,13 +93,10 @@ def plot_times(times: pd.DataFrame) -> Figure:
     for axes, (batch, own) in zip(row, times.groupby("batch"), strict=True):
         searches = own.groupby("search", sort=False)
         for (name, runs), colour, marker in zip(searches, colours, "sxov", strict=True):
-            ms = runs.groupby("items")["ms"]
-            axes.plot(ms.median(), color=colour, marker=marker, label=name)
-            axes.fill_between(ms.min().index, ms.min(), ms.max(), color=colour, alpha=0.15, lw=0)
+            style.band(axes, runs.groupby("items")["ms"], "median", colour, name, marker=marker)
         title = "One query at a time" if batch == 1 else f"{batch} queries at once"
         axes.set(title=title, xlabel="items in the corpus", yscale="log")
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.yaxis.set_minor_formatter(NullFormatter())
+        style.plain_log_labels(axes)
         style.log_ticks(axes, own["items"])
     row[0].set_ylabel("milliseconds a query")
     style.shared_legend(figure)

@@ -12,7 +12,7 @@ from nearsight import __version__
 from nearsight._threads import thread_count
 
 PACKAGES = (
-    "numpy scipy scikit-learn numba torch torchvision timm transformers pillow pycocoevalcap "
+    "numpy scipy scikit-learn numba torch torchvision timm transformers pillow av pycocoevalcap "
     "faiss-cpu pandas matplotlib papermill"
 )
 

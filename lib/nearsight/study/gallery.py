@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from nearsight._markup import thumbnail
 from nearsight.datasets import Item
-from nearsight.media import load_picture
+from nearsight.media import load_frames
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Row:
 
 
 def picture_of(item: Item) -> str:
-    return thumbnail(load_picture(item.file))
+    return thumbnail(load_frames(item.file)[0])
 
 
 def strip(items: Sequence[Item]) -> list[tuple[str, str]]:

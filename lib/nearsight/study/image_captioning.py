@@ -1,15 +1,13 @@
 """Captioning photos with each method (Du et al., section 4.4): tune k and m, then test."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from nearsight._progress import progress
-from nearsight.metrics import CaptionScorer, CaptionScores
-from nearsight.metrics._java import NO_JAVA, has_java
-from nearsight.study.claims import AS_GOOD, Claim, judge, mean_interval
+from nearsight.metrics import CaptionScorer
+from nearsight.study.claims import AS_GOOD, Claim, judge
 from nearsight.study.gallery import Row, picture_of, strip
 from nearsight.study.methods import (
     HASHER_NAMES,
@@ -19,32 +17,11 @@ from nearsight.study.methods import (
     consensus_captions,
     nearest,
 )
+from nearsight.study.outcome import Outcome, scores_caption
 from nearsight.study.profiles import Profile
 from nearsight.study.splits import Splits
 
 HOLDS, COLLAPSES = 0.9, 0.8  # shares of its long codes' CIDEr that a hasher keeps with short ones
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One method on the test split: the scores of each seed, and the first seed's captions."""
-
-    scores: list[CaptionScores]
-    captions: list[str]
-    neighbours: np.ndarray | None = None
-    k: int | None = None
-    m: int | None = None
-
-    @property
-    def cider(self) -> np.ndarray:
-        """Each item's CIDEr, averaged over the seeds."""
-        return np.mean([scores.cider for scores in self.scores], axis=0)
-
-    def row(self) -> dict[str, object]:
-        seeds = pd.DataFrame(scores.overall for scores in self.scores)
-        interval = "{:.3f}–{:.3f}".format(*mean_interval(self.cider))
-        spread = {"95% interval": interval, "SD over seeds": seeds["CIDEr"].std()}
-        return {"k": self.k, "m": self.m, **seeds.mean(), **spread}
 
 
 def methods(profile: Profile) -> list[Method]:
@@ -125,11 +102,8 @@ def score_table(outcomes: dict[str, Outcome]) -> pd.DataFrame:
 
 
 def table_caption(photos: Splits, seeds: Sequence[int]) -> str:
-    return (
-        f"{photos.name}: {len(photos.test):,} test pictures against a corpus of "
-        f"{len(photos.train):,} (the paper's Table 3). Means over {len(seeds)} seeds; the interval "
-        f"and the SD are CIDEr's. {'' if has_java() else NO_JAVA}"
-    ).strip()
+    sizes = f"{len(photos.test):,} test pictures against a corpus of {len(photos.train):,}"
+    return scores_caption(f"{photos.name}: {sizes} (the paper's Table 3).", len(seeds))
 
 
 def examples(photos: Splits, outcome: Outcome, cases: np.ndarray) -> list[Row]:

@@ -14,7 +14,10 @@ class Profile:
     notice: str  # shown on every page
     encoder: str
     datasets: tuple[str, ...]  # of photos; the first supplies the examples
+    clip_datasets: tuple[str, ...]
+    image_corpora: tuple[str, ...]  # pictures to caption clips from; every split is used
     n_seeds: int
+    n_orderings: int = 3
     long_bits: int = 512
     short_bits: int = 64
     ks: tuple[int, ...] = (5, 10, 20, 30, 50, 90)
@@ -30,7 +33,10 @@ PROFILES = {
         "real photos.",
         "resnet18",
         ("demo",),
+        ("demo-clips",),
+        ("demo",),
         n_seeds=2,
+        n_orderings=2,
         long_bits=256,  # ITQ cannot draw 512 bits from the demo's 480 training pictures
         short_bits=32,
         ks=(3, 6, 12, 24),
@@ -44,12 +50,16 @@ PROFILES = {
         "published scores on the full datasets.",
         "resnet50",
         ("flickr8k", "coco"),
+        ("msrvtt", "msvd"),
+        ("flickr8k", "stills/captions.csv"),
         n_seeds=5,
     ),
     "paper": Profile(
         "paper",
         "The papers' own datasets and features.",
         "vgg16",
+        ("coco",),
+        ("msvd",),
         ("coco",),
         n_seeds=3,
         ks=(10, 20, 30, 50, 90, 150),
@@ -64,6 +74,8 @@ def configure(name: str, **overrides: Any) -> Profile:
     for key, value in changes.items():
         if isinstance(value, str) and isinstance(getattr(PROFILES["demo"], key), tuple):
             changes[key] = tuple(part.strip() for part in value.split(",") if part.strip())
+            if not changes[key]:
+                raise NearsightError(f"{key} names nothing: {value!r}.")
     for key in changes.keys() & {"ks", "ms"}:
         try:
             changes[key] = tuple(sorted({check_count(int(part), key) for part in changes[key]}))
@@ -71,7 +83,8 @@ def configure(name: str, **overrides: Any) -> Profile:
             raise NearsightError(f"{key} must be whole numbers from 1, with commas.") from None
     profile = replace(choose(PROFILES, name, "profile"), **changes)
     choose(NETWORKS, profile.encoder, "encoder")
-    check_count(profile.n_seeds, "n_seeds")
+    for count in ("n_seeds", "n_orderings"):
+        check_count(getattr(profile, count), count)
     if check_bits(profile.short_bits) >= check_bits(profile.long_bits):
         raise NearsightError("short_bits must be less than long_bits.")
     return profile

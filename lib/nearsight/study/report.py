@@ -73,7 +73,9 @@ def _chapter(chapter: dict[str, Any], run: Path, docs: Path) -> list[str]:
         if "file" in exhibit:
             (docs / "figures").mkdir(parents=True, exist_ok=True)
             shutil.copy(run / exhibit["file"], docs / "figures")
-            blocks.append(f"![{_text(Path(exhibit['file']).stem[3:].replace('-', ' '))}]({exhibit['file']})")
+            blocks.append(
+                f"![{_text(Path(exhibit['file']).stem[3:].replace('-', ' '))}]({exhibit['file']})"
+            )
         else:
             blocks.append(markdown_table(exhibit["columns"], exhibit["rows"], exhibit["numeric"]))
     versions, seeds = chapter["versions"], ", ".join(map(str, chapter["seeds"]))

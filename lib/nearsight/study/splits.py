@@ -1,6 +1,7 @@
 """Datasets as the experiments see them: three splits of items with their features."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from nearsight.datasets._demo import DEMOS, demo_dataset
 from nearsight.encoders import Encoder
 
 SPLITS = ("train", "tune", "test")
+FRAMES = ("first", "middle")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,13 @@ class Part:
 
     def __len__(self) -> int:
         return len(self.items)
+
+    def __add__(self, other: "Part") -> "Part":
+        return Part(self.items + other.items, np.vstack([self.features, other.features]))
+
+    def only(self, ids: set[str]) -> "Part":
+        rows = [row for row, item in enumerate(self.items) if item.id in ids]
+        return Part([self.items[row] for row in rows], self.features[rows])
 
     @cached_property
     def references(self) -> list[tuple[str, ...]]:
@@ -55,31 +64,46 @@ class Splits:
     test: Part
 
 
-def open_dataset(name: str, data: Path) -> Dataset:
-    """A dataset's captioned items. One that has only a training split is divided 70/15/15."""
+@dataclass(frozen=True)
+class Clips:
+    """A dataset of clips, encoded by each of `FRAMES`. Every frame has the same clips."""
+
+    dataset: Dataset
+    train: dict[str, Part]
+    test: dict[str, Part]
+
+    @property
+    def name(self) -> str:
+        return self.dataset.name
+
+
+def open_dataset(name: str, data: Path, needed: Sequence[str] = SPLITS) -> Dataset:
+    """A dataset's captioned items. If it lacks splits and some are needed, it is cut 70/15/15."""
     dataset = demo_dataset(name) if name in DEMOS else load_dataset(locate(name, data))
     splits = {
-        split: [item for item in items if item.captions] for split, items in dataset.splits.items()
+        split: [item for item in own if item.captions] for split, own in dataset.splits.items()
     }
-    if lacking := len(dataset.split("all")) - sum(map(len, splits.values())):
+    if lacking := sum(not item.captions for item in dataset.split("all")):
         log.warning("%s: %d items have no caption and are left out.", dataset.name, lacking)
-    if list(splits) == ["train"]:
+    if needed and list(splits) == ["train"]:
         items = sorted(splits["train"], key=lambda item: digest(item.id))
         held = len(items) * 15 // 100
         splits = {"train": items[2 * held :], "tune": items[:held], "test": items[held : 2 * held]}
-    for split in SPLITS:
+    for split in needed:
         if len(splits.get(split, [])) < 2:
             raise NearsightError(
-                f"The study needs at least two captioned items in each of {', '.join(SPLITS)}; "
+                f"The study needs at least two captioned items in each of {', '.join(needed)}; "
                 f"{dataset.name} has {len(splits.get(split, []))} in {split}."
             )
-    return Dataset(dataset.name, splits)
+    return replace(dataset, splits=splits)
 
 
-def encode(items: list[Item], encoder: Encoder) -> tuple[Part, list[str]]:
+def encode(items: list[Item], encoder: Encoder, frame: str = "middle") -> tuple[Part, list[str]]:
     """The items that can be read, and what is wrong with the others."""
-    encoded = encoder.encode(item.file for item in items)
+    encoded = encoder.encode((item.file for item in items), frame)
     if not encoded.kept:
-        raise NearsightError(f"None of {len(items)} files can be read. First: {encoded.skipped[0]}")
+        raise NearsightError(
+            f"None of {len(items)} files can be read. {encoded.skipped.get(0, '')}"
+        )
     part = Part([items[position] for position in encoded.kept], encoded.features)
     return part, list(encoded.skipped.values())

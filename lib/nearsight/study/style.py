@@ -7,7 +7,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 BLACK, ORANGE, BLUE, GREEN, PINK, GREY = "#222222 #e69f00 #0072b2 #009e73 #cc79a7 #888888".split()  # noqa: SIM905
@@ -48,6 +48,19 @@ def log_ticks(axes: Axes, values: Iterable[int]) -> None:
     axes.set_xscale("log")
     axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
+
+
+def plain_log_labels(axes: Axes) -> None:
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.yaxis.set_minor_formatter(NullFormatter())
+
+
+def band(axes: Axes, groups: Any, centre: str, colour: str, label: str | None, **line: Any) -> None:
+    """The `mean` or `median` of each group of repeats as a line, and their range as a band."""
+    axes.plot(groups.agg(centre), color=colour, label=label, **line)
+    axes.fill_between(
+        groups.min().index, groups.min(), groups.max(), color=colour, alpha=0.15, lw=0
+    )
 
 
 def shared_legend(figure: Figure) -> None:

@@ -1,4 +1,4 @@
-"""The generated demo: drawn scenes with varied, imperfect captions, written once to the cache."""
+"""The generated demo: drawn scenes and clips with varied, imperfect captions."""
 
 import json
 import random
@@ -10,11 +10,12 @@ from pathlib import Path
 from nearsight._cache import cache_folder, source_digest
 from nearsight.datasets._demo.describing import describe
 from nearsight.datasets._demo.drawing import draw
-from nearsight.datasets._demo.scenes import invent
+from nearsight.datasets._demo.scenes import MOTIONS, invent, moved
 from nearsight.datasets._items import Dataset
 from nearsight.datasets._table import read_table
 
 CAPTIONS_AN_ITEM = 5
+CLIP_FRAMES, CLIP_RATE = 6, 3
 
 
 def _picture(name: str, folder: Path, rng: random.Random) -> dict[str, object]:
@@ -24,15 +25,32 @@ def _picture(name: str, folder: Path, rng: random.Random) -> dict[str, object]:
     return {"file": f"{name}.jpg", "caption": captions, "labels": scene.concepts}
 
 
+def _clip(name: str, folder: Path, rng: random.Random) -> dict[str, object]:
+    import av
+
+    scene, motion = invent(rng), rng.choice(list(MOTIONS))
+    pictures = [draw(moved(scene, motion, step / CLIP_FRAMES)) for step in range(CLIP_FRAMES)]
+    with av.open(str(folder / f"{name}.mp4"), "w") as container:
+        stream = container.add_stream(
+            "mpeg4", rate=CLIP_RATE, options={"qmax": "4", "threads": "1"}
+        )
+        stream.width, stream.height = pictures[0].size
+        for frame in [*map(av.VideoFrame.from_image, pictures), None]:
+            container.mux(stream.encode(frame))
+    captions = [describe(scene, rng, motion) for _ in range(CAPTIONS_AN_ITEM)]
+    return {"file": f"{name}.mp4", "caption": captions, "labels": scene.concepts}
+
+
 Maker = Callable[[str, Path, random.Random], dict[str, object]]
 
 DEMOS: dict[str, tuple[str, Maker, dict[str, int]]] = {
     "demo": ("Generated scenes", _picture, {"train": 480, "tune": 80, "test": 120}),
+    "demo-clips": ("Generated clips", _clip, {"train": 100, "test": 40}),
 }
 
 
 def demo_dataset(name: str) -> Dataset:
-    """One of `DEMOS`. It is the same on every machine."""
+    """One of `DEMOS`. It is drawn from fixed seeds, once, into the cache."""
     title, make, sizes = DEMOS[name]
     folder = cache_folder() / f"{name}-{source_digest('datasets/_demo')[:12]}"
     if not folder.exists():

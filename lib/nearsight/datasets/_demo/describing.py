@@ -23,17 +23,24 @@ PLACES = {
 }
 NUMBERS = {1: ("a", "a", "one"), 2: ("two", "two", "a pair of"), 3: ("three", "several", "some")}
 OPENINGS = ("", "", "", "", "a drawing of", "a picture showing", "we can see", "a cartoon with")
+CLIP_OPENINGS = ("", "", "", "a clip of", "an animation of", "a video shows")
+ACTIONS = {
+    "left": ("moving left", "sliding to the left", "drifting by", "moving across the screen"),
+    "right": ("moving right", "sliding to the right", "drifting by", "moving across the screen"),
+    "up": ("rising", "floating up", "moving upwards"),
+    "down": ("falling", "sinking down", "moving downwards"),
+}
 BESIDE = ("and", "next to", "near", "with")
 
 
-def describe(scene: Scene, rng: random.Random) -> str:
+def describe(scene: Scene, rng: random.Random, motion: str = "") -> str:
     def sometimes(chance: float, words: str) -> str:
         return words if rng.random() < chance else ""
 
     subject, count = scene.subjects[0], len(scene.subjects)
     noun = rng.choice(NOUNS[subject.kind])
     parts = [
-        rng.choice(OPENINGS),
+        rng.choice(CLIP_OPENINGS if motion else OPENINGS),
         rng.choice(NUMBERS[count]),
         sometimes(
             0.3, rng.choice(("big", "large") if subject.radius > 0.18 else ("small", "little"))
@@ -41,6 +48,8 @@ def describe(scene: Scene, rng: random.Random) -> str:
         sometimes(0.75, subject.colour if rng.random() < 0.93 else rng.choice(COLOURS)),
         noun if count == 1 or subject.kind == "fish" else f"{noun}s",
     ]
+    if motion:
+        parts.append(sometimes(0.9, rng.choice(ACTIONS[motion])))
     if other := scene.companion:
         colour, noun = sometimes(0.5, other.colour), rng.choice(NOUNS[other.kind])
         parts.append(sometimes(0.5, f"{rng.choice(BESIDE)} a {colour} {noun}"))

@@ -1,10 +1,11 @@
 """What a generated scene holds: one to three like things, often one other, and a setting."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 KINDS = ("ball", "kite", "house", "tree", "boat", "car", "fish", "star")
 COLOURS = ("red", "blue", "yellow", "green", "purple", "orange")
+MOTIONS = {"left": -1, "right": 1, "up": -1j, "down": 1j}
 SETTINGS = ("meadow", "beach", "snow", "night", "desert")
 
 
@@ -47,3 +48,13 @@ def invent(rng: random.Random) -> Scene:
     subjects = tuple(place(kind, colour, radius) for _ in range(count))
     companion = place(other_kind, rng.choice(COLOURS), 0.11) if rng.random() < 0.5 else None
     return Scene(rng.choice(SETTINGS), subjects, companion, rng.getrandbits(32))
+
+
+def moved(scene: Scene, motion: str, time: float) -> Scene:
+    """The scene at a time from 0 to 1. Its subjects pass through their places at 0.5."""
+    shift = MOTIONS[motion] * 0.6 * (time - 0.5)
+    subjects = tuple(
+        replace(one, x=one.x + shift.real, y=one.y + shift.imag, tilt=one.tilt + 0.4 * (time - 0.5))
+        for one in scene.subjects
+    )
+    return replace(scene, subjects=subjects)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from nearsight.study.benchmarks import captions, search
+from nearsight.study.benchmarks import captions, corpus, search
 from nearsight.study.benchmarks.measurement import Measurement
 
 BENCHMARKS: dict[str, Callable[[], Iterator[Measurement]]] = {
@@ -10,4 +10,5 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Measurement]]] = {
     "memory": search.memory,
     "float": search.floats,
     "consensus": captions.consensus_speed,
+    "corpus": corpus.large_corpus,
 }

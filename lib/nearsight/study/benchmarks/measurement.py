@@ -35,7 +35,7 @@ class Measurement:
         unit: str,
         ours: ArrayLike,
         theirs: ArrayLike,
-        agrees: bool | None,
+        agrees: bool | None = None,
     ) -> Self:
         ratios = np.divide(theirs, ours)
         medians = (float(np.median(np.asarray(own)) * SCALES[unit]) for own in (ours, theirs))

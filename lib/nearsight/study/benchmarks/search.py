@@ -52,7 +52,7 @@ def memory(n: int = 1_000_000) -> Iterator[Measurement]:
         build_and_search(codes[:K], queries)  # so that compiling is not weighed
         peak = weigh(partial(build_and_search, codes, queries))[1]
         case = f"Peak memory to index {n:,} codes of {bits} bits and search {QUERIES} queries"
-        yield Measurement.of(case, "the codes alone", "MiB", peak, codes.nbytes, None)
+        yield Measurement.of(case, "the codes alone", "MiB", peak, codes.nbytes)
 
 
 def floats(n: int = 50_000, rounds: int = 3) -> Iterator[Measurement]:

@@ -1,0 +1,126 @@
+"""Taking files into a corpus: each once, and only the new ones encoded."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from nearsight._errors import NearsightError, UnreadableFile
+from nearsight._progress import log, progress
+from nearsight._threads import spans
+from nearsight.captioning._tables import Tables
+from nearsight.datasets import Dataset, Item, load_dataset
+from nearsight.encoders import Encoder
+from nearsight.media._files import content_id
+
+FILES_A_COMMIT = 256
+
+Source = str | Path | Iterable[Item]
+Access = Callable[[], AbstractContextManager[Tables]]
+
+
+@dataclass
+class Added:
+    """How many files were `new`, were stored already and `updated` with more captions or labels,
+    or were `unchanged`. `skipped` says what is wrong with each of the others."""
+
+    new: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    skipped: list[str] = field(default_factory=list)
+
+
+class Intake:
+    """Takes a source's files into a corpus, a batch at a time. No lock is held while encoding."""
+
+    def __init__(self, source: Source, split: str, encoder: Encoder, frame: str) -> None:
+        if isinstance(source, str | Path):
+            dataset = load_dataset(source)
+            self._items = dataset.split(split)
+        else:
+            dataset = Dataset("The source", {})
+            self._items = [replace(item, file=Path(item.file).absolute()) for item in source]
+        if not any(item.captions for item in self._items):
+            raise NearsightError(
+                f"{dataset.name} has no captions. A table needs a 'caption' column."
+            )
+        self._excused = dataset.known_damaged
+        self._encoder, self.frame, self._added = encoder, frame, Added()
+
+    def run(self, reading: Access, writing: Access) -> Added:
+        with progress(len(self._items), "Adding", "files") as bar:
+            for span in spans(len(self._items), FILES_A_COMMIT):
+                pending, done = list(self._identify(self._items[span])), bar.n
+                while pending:  # more than once only if a known file is removed meanwhile
+                    with reading() as tables:
+                        new = {
+                            c: item for item, c in pending if tables.slot_of("content", c) is None
+                        }
+                    features = self._encode(new, bar.update)
+                    readable = [(item, c) for item, c in pending if c in features or c not in new]
+                    with writing() as tables:
+                        pending = self._commit(tables, readable, features)
+                bar.update(done + span.stop - span.start - bar.n)
+        return self._added
+
+    def _identify(self, items: list[Item]) -> Iterator[tuple[Item, str]]:
+        for item in items:
+            try:
+                if not item.captions:
+                    raise UnreadableFile(item.file, "it has no caption")
+                yield item, content_id(item.file)
+            except UnreadableFile as error:
+                self._skip(item, str(error))
+
+    def _encode(
+        self, new: dict[str, Item], advance: Callable[[int], object]
+    ) -> dict[str, np.ndarray]:
+        contents, items = list(new), list(new.values())
+        encoded = self._encoder._encode([item.file for item in items], self.frame, advance)
+        for place, message in encoded.skipped.items():
+            self._skip(items[place], message)
+        return {
+            contents[place]: row for place, row in zip(encoded.kept, encoded.features, strict=True)
+        }
+
+    def _commit(
+        self, tables: Tables, batch: list[tuple[Item, str]], features: dict[str, np.ndarray]
+    ) -> list[tuple[Item, str]]:
+        """Store a batch, as the corpus is now. Returns what is neither stored nor encoded."""
+        new: dict[str, Item] = {}
+        others, taken = [], set()
+        for item, content in batch:
+            if (
+                content in new
+                or content not in features
+                or tables.slot_of("content", content) is not None
+            ):
+                others.append((item, content))
+                continue
+            if item.id in taken or tables.slot_of("id", item.id) is not None:
+                name = f"{item.id}~{content[:8]}"
+                log.warning(
+                    f"Another file has the id {item.id}, so {item.file} is stored as {name}."
+                )
+                item = replace(item, id=name)
+            new[content] = item
+            taken.add(item.id)
+        tables.insert(list(new.values()), list(new), np.array([features[c] for c in new]))
+        self._added.new += len(new)
+
+        left = []
+        for item, content in others:
+            if (slot := tables.slot_of("content", content)) is None:
+                left.append((item, content))
+            elif tables.merge(slot, item):
+                self._added.updated += 1
+            else:
+                self._added.unchanged += 1
+        return left
+
+    def _skip(self, item: Item, message: str) -> None:
+        log.warning("Skipped %s", message)
+        if item.id not in self._excused:
+            self._added.skipped.append(message)

@@ -1,0 +1,115 @@
+"""A corpus on disk: a folder with one SQLite file, changed only in transactions.
+
+The journal is SQLite's rollback journal, not its write-ahead log, so that reading writes nothing:
+a corpus opens on a full or read-only disk. Readers wait only for the moment of a commit.
+docs/corpus.md describes the tables.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from safetensors import SafetensorError
+
+from nearsight._errors import NearsightError
+from nearsight._progress import log
+from nearsight.captioning._tables import Tables
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"Nsco")
+FILE_NAME = "corpus.sqlite"
+PATIENCE = 1  # seconds that SQLite waits for a lock before we can notice Ctrl-C
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self.file = self.folder / FILE_NAME
+
+    @contextmanager
+    def reading(self) -> Iterator[Tables]:
+        """One consistent view."""
+        with self._transaction("BEGIN") as database:
+            yield self._existing(database)
+
+    @contextmanager
+    def writing(self) -> Iterator[Tables]:
+        """All of the changes or none. A second writer waits its turn."""
+        with self._transaction("BEGIN IMMEDIATE") as database:
+            tables = self._existing(database)
+            yield tables
+            tables.save()
+
+    @contextmanager
+    def creating(self) -> Iterator[Tables]:
+        """Until this ends there is no corpus, so an interrupted build can simply be run again."""
+        is_new = not self.folder.exists()
+        if not is_new and not self.folder.is_dir():
+            raise NearsightError(f"{self.folder} is a file. A corpus needs a folder.")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with self._transaction("BEGIN IMMEDIATE", create=True) as database:
+                if database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                    raise NearsightError(
+                        f"{self.folder} already holds a corpus. Use 'corpus add' to extend it, or "
+                        "choose another folder."
+                    )
+                database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+                tables = Tables.create(database, self.folder)
+                yield tables
+                tables.save()
+        except BaseException:
+            with suppress(OSError):
+                if is_new and not self.file.stat().st_size:
+                    self.file.unlink()
+                    self.folder.rmdir()
+            raise
+
+    def _existing(self, database: sqlite3.Connection) -> Tables:
+        kind, version = (
+            self._when_free(database, f"PRAGMA {name}").fetchone()[0]
+            for name in ("application_id", "user_version")
+        )
+        if kind != APPLICATION_ID:
+            raise NearsightError(
+                f"{self.folder} holds no finished corpus. Make one with 'nearsight corpus build'."
+            )
+        if version > FORMAT_VERSION:
+            raise NearsightError(
+                f"{self.folder} has format {version}, from a newer Nearsight; this one reads "
+                f"format {FORMAT_VERSION}. Upgrade to open it."
+            )
+        return Tables(database, self.folder)
+
+    @contextmanager
+    def _transaction(self, begin: str, create: bool = False) -> Iterator[sqlite3.Connection]:
+        if not create and not self.file.is_file():
+            raise NearsightError(
+                f"There is no corpus in {self.folder}. Make one with 'nearsight corpus build'."
+            )
+        try:
+            connection = sqlite3.connect(self.file, timeout=PATIENCE, isolation_level=None)
+            with closing(connection) as database:  # closing without a commit rolls back
+                if not create:  # changes stay in memory until the commit, so readers carry on
+                    self._when_free(database, "PRAGMA cache_spill = OFF")
+                self._when_free(database, begin)
+                yield database
+                self._when_free(database, "COMMIT")
+        except sqlite3.OperationalError as error:
+            raise NearsightError(f"{self.file}: {error}. What it held is safe.") from error
+        except (sqlite3.DatabaseError, SafetensorError) as error:
+            raise NearsightError(f"{self.file} is truncated or damaged: {error}.") from error
+
+    def _when_free(self, database: sqlite3.Connection, statement: str) -> sqlite3.Cursor:
+        """Locks die with their process, so waiting for one ends."""
+        attempts = 0
+        while True:
+            try:
+                return database.execute(statement)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+            if (attempts := attempts + 1) == 3:
+                log.warning("Waiting for another process to finish with %s.", self.folder)

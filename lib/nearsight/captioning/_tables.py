@@ -1,0 +1,196 @@
+"""What a corpus holds, within one transaction.
+
+Only `index` and `refit` do work that grows with the corpus. Codes lie in blocks, so that opening
+reads a thousand rows for a million items, and adding rewrites one block.
+"""
+
+import json
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from nearsight._errors import NearsightError
+from nearsight._threads import spans
+from nearsight.captioning._defaults import default_hasher
+from nearsight.captioning._labels import training_labels
+from nearsight.captioning._words import as_lines
+from nearsight.datasets import Item
+from nearsight.hashing import ITQ, LSH, SDH, HammingIndex
+from nearsight.hashing._catalogue import HASHERS, dump_hasher, load_hasher
+from nearsight.media._files import is_clip
+
+BLOCK = 1024  # slots
+MOST_TO_FIT_ON = 30_000  # items
+
+SCHEMA = (
+    "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT)",
+    "CREATE TABLE hasher (state BLOB)",
+    "CREATE TABLE items (slot INTEGER PRIMARY KEY, id TEXT UNIQUE, content TEXT UNIQUE,"
+    " words BLOB, details TEXT)",
+    "CREATE TABLE features (slot INTEGER PRIMARY KEY, vector BLOB)",
+    "CREATE TABLE codes (block INTEGER PRIMARY KEY, slots BLOB, codes BLOB)",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """An item as consensus needs it."""
+
+    id: str
+    file: str
+    captions: list[str]
+    lines: bytes
+
+
+class Tables:
+    def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
+        self._database, self._folder = database, folder
+        rows = database.execute("SELECT name, value FROM facts")
+        self.facts: dict[str, Any] = {name: json.loads(value) for name, value in rows}
+
+    @classmethod
+    def create(cls, database: sqlite3.Connection, folder: Path) -> Self:
+        for statement in SCHEMA:
+            database.execute(statement)
+        tables = cls(database, folder)
+        tables.facts |= {"items": 0, "clips": 0, "captions": 0, "hasher": None}
+        return tables
+
+    def save(self) -> None:
+        """A new `revision` tells open readers that their codes are out of date."""
+        self.facts["revision"] = os.urandom(8).hex()
+        rows = [(name, json.dumps(value)) for name, value in self.facts.items()]
+        self._database.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
+
+    def hasher(self) -> LSH | ITQ | SDH:
+        return load_hasher(self.facts["hasher"], self._one("SELECT state FROM hasher")[0])
+
+    def index(self) -> tuple[HammingIndex, np.ndarray]:
+        """Every code, and the slot of each."""
+        index, slots = HammingIndex(self.facts["bits"]), np.empty(self.facts["items"], np.uint32)
+        index._reserve(len(slots))
+        for row in self._database.execute("SELECT slots, codes FROM codes ORDER BY block"):
+            own, codes = self._decode_block(row)
+            slots[len(index) : len(index) + len(own)] = own
+            index.add(codes)
+        return index, slots
+
+    def slot_of(self, column: str, value: str) -> int | None:
+        """By `id` or by `content`."""
+        row = self._one(f"SELECT slot FROM items WHERE {column} = ?", value)
+        return row[0] if row else None
+
+    def stored(self, slot: int) -> Stored:
+        name, lines, text = self._one("SELECT id, words, details FROM items WHERE slot = ?", slot)
+        details = json.loads(text)
+        beside = os.path.normpath(f"{self._folder}/{details['relative']}")
+        file = beside if os.access(beside, os.F_OK) else details["file"]  # moved along, or not
+        return Stored(name, file, details["captions"], lines)
+
+    def insert(self, items: Sequence[Item], contents: Sequence[str], features: np.ndarray) -> None:
+        """Items whose ids and contents are new. They are hashed, if there is a hasher yet."""
+        first = self._one("SELECT coalesce(max(slot) + 1, 0) FROM items")[0]
+        for place, (item, content) in enumerate(zip(items, contents, strict=True)):
+            details = {"captions": item.captions, "labels": item.labels} | self._paths(item.file)
+            row = (first + place, item.id, content, as_lines(item.captions), json.dumps(details))
+            self._database.execute("INSERT INTO items VALUES (?, ?, ?, ?, ?)", row)
+            self._count(item.file, len(item.captions), +1)
+        vectors = enumerate(map(bytes, features.astype("<f4", order="C")), start=first)
+        self._database.executemany("INSERT INTO features VALUES (?, ?)", vectors)
+        if items and self.facts["hasher"]:
+            self._append_codes(first + np.arange(len(items)), self.hasher().transform(features))
+
+    def merge(self, slot: int, item: Item) -> bool:
+        """Give a stored item the captions and labels that it lacks. Were there any?"""
+        details = self._details(slot)
+        captions = list((Counter(item.captions) - Counter(details["captions"])).elements())
+        labels = [label for label in item.labels if label not in details["labels"]]
+        is_lost = not os.access(self.stored(slot).file, os.F_OK)
+        if captions or labels or is_lost:
+            details["captions"] += captions
+            details["labels"] += labels
+            if is_lost:
+                self.facts["clips"] += is_clip(item.file) - is_clip(Path(details["file"]))
+                details |= self._paths(item.file)
+            row = (as_lines(details["captions"]), json.dumps(details), slot)
+            self._database.execute("UPDATE items SET words = ?, details = ? WHERE slot = ?", row)
+            self.facts["captions"] += len(captions)
+        return bool(captions or labels)
+
+    def delete(self, slot: int) -> None:
+        details = self._details(slot)
+        self._count(Path(details["file"]), len(details["captions"]), -1)
+        for table in ("items", "features"):
+            self._database.execute(f"DELETE FROM {table} WHERE slot = ?", (slot,))
+        slots, codes = self._block(slot // BLOCK)
+        self._write_block(slot // BLOCK, slots[slots != slot], codes[slots != slot])
+
+    def refit(self, name: str | None, bits: int, seed: int = 0) -> None:
+        """Fit a hasher (None: whichever suits) to the stored features, and hash them all anew."""
+        slots = np.fromiter(
+            (row[0] for row in self._database.execute("SELECT slot FROM items")), int
+        )
+        if not len(slots):
+            raise NearsightError(f"{self._folder} has no items to fit hash functions to.")
+        slots.sort()
+        sample = np.sort(np.random.default_rng(seed).permutation(slots)[:MOST_TO_FIT_ON]).tolist()
+        details = [self._details(slot) for slot in sample]
+        labels = training_labels(
+            [own["labels"] for own in details], [own["captions"] for own in details]
+        )
+        chosen = name or default_hasher(labels)
+        hasher = HASHERS[chosen](bits, random_state=seed).fit(self._features(sample), labels)
+
+        self.facts |= {
+            "hasher": chosen,
+            "asked_hasher": name,
+            "bits": bits,
+            "fitted_at": len(slots),
+        }
+        self._database.execute("DELETE FROM hasher")
+        self._database.execute("INSERT INTO hasher VALUES (?)", (dump_hasher(hasher),))
+        self._database.execute("DELETE FROM codes")
+        for rows in spans(len(slots), 4 * BLOCK):
+            self._append_codes(slots[rows], hasher.transform(self._features(slots[rows].tolist())))
+
+    def _one(self, query: str, *values: object) -> Any:
+        return self._database.execute(query, values).fetchone()
+
+    def _details(self, slot: int) -> dict[str, Any]:
+        return dict(json.loads(self._one("SELECT details FROM items WHERE slot = ?", slot)[0]))
+
+    def _features(self, slots: Iterable[int]) -> np.ndarray:
+        rows = (self._one("SELECT vector FROM features WHERE slot = ?", slot) for slot in slots)
+        return np.stack([np.frombuffer(vector, "<f4") for (vector,) in rows])
+
+    def _paths(self, file: Path) -> dict[str, str]:
+        same_drive = file.anchor == self._folder.anchor
+        relative = os.path.relpath(file, self._folder) if same_drive else file.name
+        return {"file": str(file), "relative": relative.replace(os.sep, "/")}
+
+    def _count(self, file: Path, n_captions: int, sign: int) -> None:
+        for name, amount in (("items", 1), ("clips", is_clip(file)), ("captions", n_captions)):
+            self.facts[name] += sign * amount
+
+    def _decode_block(self, row: tuple[bytes, bytes]) -> tuple[np.ndarray, np.ndarray]:
+        codes = np.frombuffer(row[1], np.uint8).reshape(-1, self.facts["bits"] // 8)
+        return np.frombuffer(row[0], "<u4"), codes
+
+    def _block(self, block: int) -> tuple[np.ndarray, np.ndarray]:
+        row = self._one("SELECT slots, codes FROM codes WHERE block = ?", block)
+        return self._decode_block(row or (b"", b""))
+
+    def _write_block(self, block: int, slots: np.ndarray, codes: np.ndarray) -> None:
+        row = (block, slots.astype("<u4").tobytes(), codes.tobytes())
+        self._database.execute("INSERT OR REPLACE INTO codes VALUES (?, ?, ?)", row)
+
+    def _append_codes(self, slots: np.ndarray, codes: np.ndarray) -> None:
+        for block in np.unique(slots // BLOCK).tolist():
+            (old_slots, old_codes), own = self._block(block), slots // BLOCK == block
+            self._write_block(block, np.r_[old_slots, slots[own]], np.r_[old_codes, codes[own]])

@@ -1,0 +1,126 @@
+"""`corpus build`, `add`, `remove`, `refit` and `info`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from nearsight.captioning import Added
+    from nearsight.encoders import Encoder
+
+app = typer.Typer(
+    help="Build and change a corpus of captioned photos and clips.", no_args_is_help=True
+)
+
+Folder = Annotated[Path, typer.Argument(metavar="CORPUS", help="The corpus's folder.")]
+Source = Annotated[
+    Path, typer.Argument(help="A table with 'file' and 'caption' columns, or a dataset's folder.")
+]
+Split = Annotated[str, typer.Option(help="train, tune, test or all.")]
+Hasher = Annotated[
+    str | None, typer.Option(help="lsh, itq or sdh. Default: what suits the corpus.")
+]
+Weights = Annotated[Path | None, typer.Option(help="A file of VGG16 weights.")]
+OwnEncoder = Annotated[str | None, typer.Option(help="Refuse a corpus built with any other.")]
+FRAME_HELP = "Of a clip: first, middle, or a number of evenly spaced frames."
+OwnFrame = Annotated[
+    str | None, typer.Option(help=f"{FRAME_HELP} Default: as the corpus was built.")
+]
+
+
+def named_encoder(name: str | None, weights: Path | None) -> "Encoder | str | None":
+    from nearsight.encoders import Encoder
+
+    return Encoder(name or "vgg16", weights=weights) if weights else name
+
+
+def _report(folder: Path, added: "Added") -> None:
+    from nearsight.captioning import Corpus
+
+    print(
+        f"{added.new:,} new, {added.updated:,} updated, {added.unchanged:,} unchanged, "
+        f"{len(added.skipped):,} skipped. {folder} holds {len(Corpus(folder)):,} items."
+    )
+    raise typer.Exit(1 if added.skipped else 0)
+
+
+@app.command()
+def build(
+    folder: Folder,
+    source: Source,
+    split: Split = "train",
+    encoder: Annotated[
+        str | None, typer.Option(help="vgg16, resnet18, resnet50 (the default), dinov2 or siglip.")
+    ] = None,
+    hasher: Hasher = None,
+    bits: Annotated[int, typer.Option(help="The length of a code, a multiple of 8.")] = 512,
+    frame: Annotated[str, typer.Option(help=FRAME_HELP)] = "middle",
+    weights: Weights = None,
+) -> None:
+    """Make a new corpus."""
+    from nearsight.captioning import build_corpus
+
+    network = named_encoder(encoder, weights) or "resnet50"
+    added = build_corpus(
+        folder, source, split=split, encoder=network, hasher=hasher, bits=bits, frame=frame
+    )
+    _report(folder, added)
+
+
+@app.command()
+def add(
+    folder: Folder,
+    source: Source,
+    split: Split = "train",
+    frame: OwnFrame = None,
+    encoder: OwnEncoder = None,
+    weights: Weights = None,
+) -> None:
+    """Add the files that are new, and new captions to those that are not."""
+    from nearsight.captioning import Corpus
+
+    network = named_encoder(encoder, weights)
+    _report(folder, Corpus(folder).add(source, split=split, encoder=network, frame=frame))
+
+
+@app.command(context_settings={"ignore_unknown_options": True})  # MSVD's ids can start with a dash
+def remove(folder: Folder, ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
+    """Remove items, by the ids that 'caption' shows."""
+    from nearsight.captioning import Corpus
+
+    corpus = Corpus(folder)
+    unknown = corpus.remove(ids)
+    for name in unknown:
+        print(f"Skipped {name}: the corpus has no item with this id", file=sys.stderr)
+    print(f"{len(set(ids)) - len(unknown):,} removed. {folder} holds {len(corpus):,} items.")
+    raise typer.Exit(1 if unknown else 0)
+
+
+@app.command()
+def refit(
+    folder: Folder,
+    hasher: Annotated[str | None, typer.Option(help="lsh, itq or sdh. Default: as built.")] = None,
+    bits: Annotated[int | None, typer.Option(help="Default: as built.")] = None,
+) -> None:
+    """Fit the hash functions again, without encoding anything."""
+    from nearsight.captioning import Corpus
+
+    corpus = Corpus(folder)
+    corpus.refit(hasher=hasher, bits=bits)
+    print("Fitted {hasher} with {bits} bits to {items:,} items.".format(**corpus.info()))
+
+
+@app.command()
+def info(
+    folder: Folder,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False,
+) -> None:
+    """Show a corpus's format, counts and settings."""
+    from nearsight.captioning import Corpus
+
+    facts = Corpus(folder).info()
+    lines = (f"{name.replace('_', ' ') + ':':<11}{value}" for name, value in facts.items())
+    print(json.dumps(facts) if as_json else "\n".join(lines))

@@ -1,0 +1,78 @@
+"""Pictures and clips alike: finding them, recognising them, and loading what stands for them."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from PIL import Image
+
+from nearsight._errors import UnreadableFile
+from nearsight.media._frames import Frame, moments
+from nearsight.media._pictures import animation_frames, load_picture
+
+PICTURE_SUFFIXES = ".avif .bmp .heic .jfif .jpe .jpeg .jpg .png .ppm .tif .tiff .webp"
+CLIP_SUFFIXES = ".3gp .avi .flv .gif .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .webm .wmv"
+AUDIO_SUFFIXES = ".aac .flac .m4a .mp3 .ogg .opus .wav"  # so that the refusal can say "only audio"
+
+SAMPLES, SAMPLE_BYTES = 64, 65_536
+
+
+def is_clip(file: Path) -> bool:
+    return file.suffix.lower() in (*CLIP_SUFFIXES.split(), *AUDIO_SUFFIXES.split())
+
+
+def iterate_frames(file: Path, frame: Frame) -> Iterator[Image.Image]:
+    shares = moments(frame)
+    if not is_clip(file):
+        yield load_picture(file)
+    elif file.suffix.lower() == ".gif":
+        yield from animation_frames(file, shares)
+    else:
+        from nearsight.media._video import video_frames
+
+        yield from video_frames(file, shares)
+
+
+def load_frames(file: str | Path, frame: Frame = "middle") -> list[Image.Image]:
+    """A clip's `first` or `middle` frame, or that many evenly spaced ones; or the one picture."""
+    return list(iterate_frames(Path(file), frame))
+
+
+def content_id(file: Path) -> str:
+    """A name for a file's contents, whatever it is called and wherever it lies.
+
+    A long clip is known by its size and evenly spread samples, since reading all of it would cost
+    far more than captioning it. Stored corpora hold these names, so the recipe must not change.
+    """
+    try:
+        with file.open("rb") as stream:
+            size = os.fstat(stream.fileno()).st_size
+            if not is_clip(file) or size <= SAMPLES * SAMPLE_BYTES:
+                return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
+            state = hashlib.sha256(b"%d:" % size)
+            for sample in range(SAMPLES):
+                stream.seek((size - SAMPLE_BYTES) * sample // (SAMPLES - 1))
+                state.update(stream.read(SAMPLE_BYTES))
+            return state.hexdigest()[:32]
+    except (OSError, ValueError) as error:
+        raise UnreadableFile(file, error) from error
+
+
+def walk(paths: Iterable[str | Path]) -> Iterator[Path | UnreadableFile]:
+    """Files as given, and the pictures and clips under folders, in order, hidden ones aside."""
+    suffixes = {*PICTURE_SUFFIXES.split(), *CLIP_SUFFIXES.split()}
+    for path in map(Path, paths):
+        if not path.is_dir():
+            yield path
+            continue
+        errors: list[OSError] = []
+        found: list[Path] = []
+        for folder, folders, names in os.walk(path, onerror=errors.append):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+            found += [file for file in files if file.suffix.lower() in suffixes]
+        yield from found
+        yield from (UnreadableFile(Path(error.filename), error) for error in errors)
+        if not found and not errors:
+            yield UnreadableFile(path, "the folder holds no pictures or clips")

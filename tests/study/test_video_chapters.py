@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from nearsight.datasets import Dataset, Item
+from nearsight.study import scaling, vocabulary
+from nearsight.study.benchmarks.corpus import large_corpus
+from nearsight.study.splits import FRAMES, Clips, Part
+
+
+def part(*captions):
+    items = [Item(str(i), Path(f"{i}.jpg"), own) for i, own in enumerate(captions)]
+    return Part(items, np.zeros((len(items), 1), np.float32))
+
+
+def test_ngrams_are_distinct_and_include_absent_clips():
+    present, absent = part(("A dog runs.", "a dog"), ("a dog runs off",)).items
+    clips = Clips(Dataset("d", {"train": [present]}, [absent]), {}, {})
+    assert vocabulary.ngram_counts([clips], {}).iloc[0].tolist() == ["d", 2, 3, 4, 3, 2, 1, 10]
+
+
+def test_coverage():
+    test = part(("a cat and a turtle", "the cat, the turtle, a panda"), ("a dog runs", "dog runs"))
+    corpus = part(("a cat", "a turtle"), ("the dog runs",))
+    assert vocabulary.coverage(test, {"c": corpus}).iloc[0].tolist() == [
+        "c",
+        pytest.approx(100 / 9),
+        50,
+    ]
+
+
+def test_the_corpus_really_grows(demo, rng):
+    corpus, test = (
+        Part(own, rng.random((len(own), 8), "f4"))
+        for own in (demo.split()[:39], demo.split("test")[:3])
+    )
+    clips = Clips(demo, {}, dict.fromkeys(FRAMES, test))
+    scores, costs = scaling.grow({"c": corpus}, [clips], 16, [0])
+    assert costs["items"].tolist() == [*range(3, 40, 3), 39]
+    assert len(scores) == 2 * 14 and scores["CIDEr"].notna().all()
+
+
+def test_the_corpus_benchmark_runs():
+    measurements = list(large_corpus(2000, "resnet18", rounds=1))
+    assert [each.ours > 0 < each.theirs for each in measurements] == [True] * 4
