@@ -12,6 +12,7 @@ from nearsight.captioning import Added, Captioner, Corpus, _intake, _tables, bui
 from nearsight.captioning._defaults import default_k
 from nearsight.captioning._retriever import Retriever
 from nearsight.captioning._store import Store
+from nearsight.datasets import Dataset
 from nearsight.datasets._demo import demo_dataset
 from nearsight.encoders import Encoder
 from nearsight.hashing import ITQ
@@ -26,6 +27,29 @@ def test_ten_photos_work(folder, items):
     assert str(result) in items[3].captions
     assert (result.source, result.neighbours[0].distance) == (items[3].id, 0)
     assert Corpus(folder).info()["hasher"] == "lsh"
+
+
+@pytest.mark.parametrize("captions_each", [1, 2])
+def test_a_tiny_corpus_knows_its_own_photos(captions_each, network, items, tmp_path):
+    few = [replace(item, captions=item.captions[:captions_each]) for item in items[:10]]
+    build_corpus(tmp_path / "c", few)
+    results = Captioner(tmp_path / "c").caption_all(item.file for item in few)
+    assert [result.source for result in results] == [item.id for item in few]
+
+
+def test_a_programs_items_are_read_like_a_tables(folder, items):
+    assert Corpus(folder).add(replace(items[10], captions="One caption")).new == 1
+    assert Captioner(folder).caption(items[10].file).caption == "One caption"
+    assert len(Corpus(folder).add([items[0], replace(items[11], captions=(" ",))]).skipped) == 1
+    with pytest.raises(NearsightError, match="A source is"):
+        Corpus(folder).add([(items[12].file, "A caption")])
+
+
+def test_what_is_left_out_or_merged_is_reported(folder, items, caplog):
+    splits = {"train": [replace(items[0], id="again")], "trian": items[11:13]}
+    assert Corpus(folder).add(Dataset("mine", splits)) == Added(unchanged=1)
+    assert "train 1, trian 2" in caplog.text
+    assert f"stored already, as {items[0].id}" in caplog.text
 
 
 def test_one_photo_works(network, items, tmp_path):
@@ -79,14 +103,15 @@ def test_another_file_under_a_taken_id_replaces_nothing(folder, items, caplog):
     Corpus(folder).add([replace(items[10], id=items[0].id)])
     assert nearest(folder, items[0]).id == items[0].id
     assert nearest(folder, items[10]).id.startswith(f"{items[0].id}~")
-    assert "Another file has the id" in caplog.text
+    assert "or an earlier version of this one, has the id" in caplog.text
 
 
 def test_bad_files_are_skipped_and_the_rest_added(folder, items, tmp_path):
-    (tmp_path / "bad.jpg").write_text("no picture")
-    bad = [replace(items[11], file=tmp_path / name) for name in ("bad.jpg", "gone.jpg")]
+    for name in ("bad.jpg", "twin.jpg"):
+        (tmp_path / name).write_text("no picture")
+    bad = [replace(items[11], file=tmp_path / name) for name in ("bad.jpg", "twin.jpg", "gone.jpg")]
     added = Corpus(folder).add([*bad, items[10], replace(items[12], captions=())])
-    assert (added.new, len(added.skipped)) == (1, 3)
+    assert (added.new, len(added.skipped)) == (1, 4)
 
 
 def test_random_changes_keep_codes_and_items_in_step(network, items, tmp_path, rng, monkeypatch):

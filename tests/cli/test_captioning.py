@@ -42,6 +42,8 @@ def corpus(run, demo, tmp_path, monkeypatch):
 
 def test_a_corpus_from_build_to_remove(corpus, run):
     assert "0 new, 0 updated, 4 unchanged" in run("corpus", "add", corpus, "mine/table.csv")
+    refusal = "Error: There is no option or id --dry-run. Nothing was removed."
+    run("corpus", "remove", corpus, "--dry-run", "1.jpg", status=refusal)
     assert "1 removed" in run("corpus", "remove", corpus, "-4ab", "nothing", status=1)
     assert "lsh with 64 bits to 3 items" in run("corpus", "refit", corpus, "--bits", 64)
     assert "resnet18" in run("corpus", "info", corpus)

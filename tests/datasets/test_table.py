@@ -25,13 +25,14 @@ def load(folder, text, name="table.csv"):
             "a.csv",
             "sep=;\rfile;caption;labels\rp/a.jpg;Café, open;x|y\rb.jpg;NA;\rfile;caption;labels\rp/a.jpg;Two;",
         ),
+        ("a.csv", 'file,caption 1,Caption_2,labels\np/a.jpg,"Café, open",Two,x|y\nb.jpg,NA,,\n'),
         (
             "a.TSV",
             "file\tcaption\tlabels\np/a.jpg\tCafé, open\tx|y\n\nb.jpg\tNA\t\np/a.jpg\tTwo\t\n",
         ),
         (
             "a.jsonl",
-            '{"File": "p/a.jpg", "caption": ["Café, open", "Two"], "labels": ["x", "y"]}\n\n{"file": "b.jpg", "caption": "NA", "labels": null}',
+            '{"File": "p/a.jpg", "caption": ["Café, open", "Two"], "labels": ["x", "y"]}\n\n{"file": "b.jpg", "caption": "NA", "labels": NaN}',
         ),
     ],
 )
@@ -54,6 +55,15 @@ def test_ids_tags_splits_and_absolute_paths(tmp_path):
 def test_quotes_in_an_unquoted_tsv_are_text(tmp_path):
     dataset = load(tmp_path, 'file\tcaption\na.jpg\t"Stop" it says\nb.jpg\t"open\n', "a.tsv")
     assert [item.captions for item in dataset.split()] == [('"Stop" it says',), ('"open',)]
+    dataset = load(tmp_path, 'file\tcaption\na.jpg\t"open\nb.jpg\ta 12"\n', "a.tsv")
+    assert [item.captions for item in dataset.split()] == [('"open',), ('a 12"',)]
+
+
+def test_paths_start_from_the_tables_real_folder(tmp_path):
+    (tmp_path / "real/tables").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "real/tables")
+    (item,) = load(tmp_path / "link", "file\n../a.jpg\n").split()
+    assert item.file == tmp_path / "real/a.jpg"
 
 
 @pytest.mark.parametrize(
@@ -66,6 +76,8 @@ def test_quotes_in_an_unquoted_tsv_are_text(tmp_path):
         ("a.csv", "file,caption\na.jpg,a dog, running\n", "line 2: more cells"),
         ("a.csv", "file,caption,\na.jpg,a dog, running\n", "line 2: more cells"),
         ("a.csv", 'file,caption\na.jpg,x\nb.jpg,"open\nc.jpg,y\n', "line 3: .*quote"),
+        ("a.csv", 'file,caption\na.jpg,"open\nb.jpg,x\nc.jpg,a 12"\n', "line 2: .*next row"),
+        ("a.jsonl", '{"file": "a.jpg", "caption": false}', "line 1: 'caption' must be text"),
         ("a.csv", "file,caption\n\n,a dog\n", "line 3: the row names no file"),
         ("a.csv", "file,id\na.jpg,1\nb.jpg,1\n", "id '1' to both a.jpg and b.jpg"),
         ("a.csv", "file,split\na.jpg,train\na.jpg,test\n", "line 3: a.jpg has the split 'test'"),

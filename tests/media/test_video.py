@@ -120,17 +120,19 @@ def test_a_long_clip_decodes_no_more_than_a_short_one(suffix, codec, tmp_path, m
     assert len(decoded) < 25
 
 
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_phone_rotation(turns, tmp_path):
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_phone_rotation(turns, mirrored, tmp_path):
     stored = np.zeros((48, 64, 3), np.uint8)
     stored[:16, :16] = 255
     with av.open(tmp_path / "a.mov", "w") as container:
         stream = container.add_stream("libx264", rate=10)
         stream.width, stream.height = 64, 48
-        stream.set_display_rotation(90 * turns)  # anticlockwise
+        stream.set_display_rotation(90 * turns, hflip=mirrored)  # anticlockwise
         container.mux([*stream.encode(av.VideoFrame.from_ndarray(stored)), *stream.encode()])
     (shown,) = load_frames(tmp_path / "a.mov")
-    np.testing.assert_array_equal(np.asarray(shown) > 127, np.rot90(stored, turns) > 127)
+    expected = np.rot90(stored, turns)[:, :: -1 if mirrored else 1]
+    np.testing.assert_array_equal(np.asarray(shown) > 127, expected > 127)
 
 
 def test_gif(tmp_path):
@@ -159,12 +161,16 @@ def test_data_after_the_end_is_no_fault(tmp_path):
 def test_other_faults_are_named(tmp_path):
     write_clip(tmp_path / "song.mp4", times=[], sound=1)
     (tmp_path / "empty.mp4").touch()
+    (tmp_path / "phone.heic").write_text("unread")
+    write_clip(tmp_path / "bare.h264").rename(tmp_path / "bare.mp4")
     (tmp_path / "text.mkv").write_text("words " * 100)
     causes = {
         "song.mp4": "only audio",
         "empty.mp4": "empty",
         "text.mkv": "not a video",
         "gone.avi": "No such",
+        "phone.heic": "export it",
+        "bare.mp4": "no times",
     }
     for name, cause in causes.items():
         with pytest.raises(NearsightError, match=f"{name}: .*{cause}"):
@@ -206,3 +212,12 @@ def test_folders_are_walked(tmp_path):
     *files, error = walk([tmp_path, "named.txt", tmp_path / "empty"])
     assert [file.name for file in files] == ["a.jpg", "2.MP4", "named.txt"]
     assert "no pictures or clips" in str(error)
+
+
+def test_linked_folders_are_walked_once(tmp_path):
+    for name in ("top", "elsewhere"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "elsewhere/a.jpg").touch()
+    (tmp_path / "top/link").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "top")
+    assert list(walk([tmp_path / "top"])) == [tmp_path / "top/link/a.jpg"]

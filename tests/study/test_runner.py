@@ -52,6 +52,24 @@ def test_a_failure_names_its_cell_and_spares_the_rest(folder, capsys):
     assert chapters["01_good"]["seeds"] == [3, 4]
 
 
+def test_a_failed_rerun_keeps_the_earlier_results(folder):
+    assert run_in(folder, ["good"])
+    notebook = folder / "01_good.ipynb"
+    notebook.write_text(notebook.read_text().replace("chapter.conclude", "chapter.misspelt"))
+    assert not run_in(folder, ["good"], seed="3")
+    assert [file.name for file in (folder / "out/tables").iterdir()] == ["01_seed-0.csv"]
+    index = (folder / "out/index.html").read_text()
+    assert "All is well." in index and "misspelt" in index
+    assert (folder / "out/notebooks/01_good.failed.ipynb").exists()
+
+
+def test_weights_are_checked_before_any_work(tmp_path):
+    files = select(["2"], notebook_folder())
+    for profile, message in (("demo", "Only vgg16"), ("paper", "No such file")):
+        with pytest.raises(NearsightError, match=message):
+            plan(files, profile, tmp_path, tmp_path, {"weights": str(tmp_path / "none.pth")})
+
+
 def test_notebooks_have_several_names(folder):
     for name in ("02_bad", "2", "02", "Bad", "notebooks/02_bad.ipynb"):
         assert select([name], folder) == [folder / "02_bad.ipynb"]

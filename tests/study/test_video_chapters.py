@@ -25,8 +25,8 @@ def test_coverage():
     corpus = part(("a cat", "a turtle"), ("the dog runs",))
     assert vocabulary.coverage(test, {"c": corpus}).iloc[0].tolist() == [
         "c",
-        pytest.approx(100 / 9),
-        50,
+        pytest.approx(1 / 9),
+        0.5,
     ]
 
 

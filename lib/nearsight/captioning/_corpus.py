@@ -92,6 +92,10 @@ class Corpus:
                     tables.delete(slot)
         return [name for name, slot in slots.items() if slot is None]
 
+    def _holds(self, name: str) -> bool:
+        with self._store.reading() as tables:
+            return tables.slot_of("id", name) is not None
+
     def refit(self, *, hasher: str | None = None, bits: int | None = None) -> None:
         """Fit the hash functions again, from the stored features. No file is needed."""
         with self._store.writing() as tables:

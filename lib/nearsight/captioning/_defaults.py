@@ -4,7 +4,7 @@ import numpy as np
 
 BITS = 512
 LEAST_FOR_SDH = 100  # items
-MOST_CANDIDATES = 450
+LEAST_CANDIDATES, MOST_CANDIDATES = 5, 450
 
 
 def default_hasher(labels: np.ndarray) -> str:
@@ -15,8 +15,10 @@ def default_hasher(labels: np.ndarray) -> str:
 def default_k(n_items: int, n_captions: int) -> int:
     """A larger corpus has more good neighbours; an item with few captions needs more company."""
     captions_an_item = n_captions / n_items
-    k = 0.4 * n_items**0.5 * max(1, 5 / captions_an_item) ** 0.25
-    return max(1, min(round(k), int(MOST_CANDIDATES / captions_an_item)))
+    k = round(0.4 * n_items**0.5 * max(1, 5 / captions_an_item) ** 0.25)
+    if k * captions_an_item < LEAST_CANDIDATES:  # too few to outvote the nearest
+        return 1
+    return max(1, min(k, int(MOST_CANDIDATES / captions_an_item)))
 
 
 def default_m(k: int, n_items: int, n_captions: int) -> int:

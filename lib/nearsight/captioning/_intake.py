@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nearsight._checks import check_caption
 from nearsight._errors import NearsightError, UnreadableFile
 from nearsight._progress import log, progress
 from nearsight._threads import spans
@@ -17,7 +18,7 @@ from nearsight.media._files import content_id
 
 FILES_A_COMMIT = 256
 
-Source = str | Path | Iterable[Item]
+Source = str | Path | Dataset | Item | Iterable[Item]
 Access = Callable[[], AbstractContextManager[Tables]]
 
 
@@ -32,16 +33,36 @@ class Added:
     skipped: list[str] = field(default_factory=list)
 
 
+def _checked(item: Item) -> Item:
+    """An item as a table would give it, even if a program made it."""
+    if not isinstance(item, Item):
+        raise NearsightError(f"A source is a table, a dataset or Items, not {item!r}.")
+    captions, labels = (
+        (texts,) if isinstance(texts, str) else texts for texts in (item.captions, item.labels)
+    )
+    return replace(
+        item,
+        id=str(item.id).encode(errors="replace").decode(),
+        file=Path(item.file).absolute(),
+        captions=tuple(text for text in captions if check_caption(text).strip()),
+        labels=tuple(map(str, labels)),
+    )
+
+
 class Intake:
     """Takes a source's files into a corpus, a batch at a time. No lock is held while encoding."""
 
     def __init__(self, source: Source, split: str, encoder: Encoder, frame: str) -> None:
-        if isinstance(source, str | Path):
-            dataset = load_dataset(source)
-            self._items = dataset.split(split)
+        source = load_dataset(source) if isinstance(source, str | Path) else source
+        if isinstance(source, Dataset):
+            dataset, items = source, source.split(split)
+            if len(items) < len(dataset.split("all")):
+                counts = ", ".join(f"{name} {len(own):,}" for name, own in dataset.splits.items())
+                log.warning(f"Taking the split {split} of {dataset.name}, which has: {counts}.")
         else:
             dataset = Dataset("The source", {})
-            self._items = [replace(item, file=Path(item.file).absolute()) for item in source]
+            items = [source] if isinstance(source, Item) else list(source)
+        self._items = [_checked(item) for item in items]
         if not any(item.captions for item in self._items):
             raise NearsightError(
                 f"{dataset.name} has no captions. A table needs a 'caption' column."
@@ -55,11 +76,10 @@ class Intake:
                 pending, done = list(self._identify(self._items[span])), bar.n
                 while pending:  # more than once only if a known file is removed meanwhile
                     with reading() as tables:
-                        new = {
-                            c: item for item, c in pending if tables.slot_of("content", c) is None
-                        }
+                        known = {c for _, c in pending if tables.slot_of("content", c) is not None}
+                    new = [(item, c) for item, c in pending if c not in known]
                     features = self._encode(new, bar.update)
-                    readable = [(item, c) for item, c in pending if c in features or c not in new]
+                    readable = [(item, c) for item, c in pending if c in features or c in known]
                     with writing() as tables:
                         pending = self._commit(tables, readable, features)
                 bar.update(done + span.stop - span.start - bar.n)
@@ -75,9 +95,9 @@ class Intake:
                 self._skip(item, str(error))
 
     def _encode(
-        self, new: dict[str, Item], advance: Callable[[int], object]
+        self, new: list[tuple[Item, str]], advance: Callable[[int], object]
     ) -> dict[str, np.ndarray]:
-        contents, items = list(new), list(new.values())
+        items, contents = [item for item, _ in new], [content for _, content in new]
         encoded = self._encoder._encode([item.file for item in items], self.frame, advance)
         for place, message in encoded.skipped.items():
             self._skip(items[place], message)
@@ -102,7 +122,8 @@ class Intake:
             if item.id in taken or tables.slot_of("id", item.id) is not None:
                 name = f"{item.id}~{content[:8]}"
                 log.warning(
-                    f"Another file has the id {item.id}, so {item.file} is stored as {name}."
+                    f"Another file, or an earlier version of this one, has the id {item.id}, so "
+                    f"{item.file} is stored as {name}. 'corpus remove' drops either."
                 )
                 item = replace(item, id=name)
             new[content] = item
@@ -114,7 +135,10 @@ class Intake:
         for item, content in others:
             if (slot := tables.slot_of("content", content)) is None:
                 left.append((item, content))
-            elif tables.merge(slot, item):
+                continue
+            if (name := tables.stored(slot).id) != item.id:
+                log.warning(f"{item.file} is stored already, as {name}.")
+            if tables.merge(slot, item):
                 self._added.updated += 1
             else:
                 self._added.unchanged += 1

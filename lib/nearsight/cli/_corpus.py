@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nearsight._errors import NearsightError
+
 if TYPE_CHECKING:
     from nearsight.captioning import Added
     from nearsight.encoders import Encoder
@@ -92,6 +94,8 @@ def remove(folder: Folder, ids: Annotated[list[str], typer.Argument(metavar="ID.
     from nearsight.captioning import Corpus
 
     corpus = Corpus(folder)
+    for option in (name for name in ids if name.startswith("-") and not corpus._holds(name)):
+        raise NearsightError(f"There is no option or id {option}. Nothing was removed.")
     unknown = corpus.remove(ids)
     for name in unknown:
         print(f"Skipped {name}: the corpus has no item with this id", file=sys.stderr)

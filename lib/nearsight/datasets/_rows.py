@@ -10,6 +10,7 @@ from typing import Any
 
 from nearsight._errors import NearsightError
 from nearsight.datasets._text import read_lines, read_text
+from nearsight.media._files import MEDIA_SUFFIXES
 
 SEPARATORS = ",\t;|"
 TITLE_LINES = 50  # how far down the header may stand
@@ -31,7 +32,7 @@ def _column(name: str) -> str:
 def _json_rows(file: Path) -> Iterator[tuple[int, Row]]:
     for number, line in read_lines(file):
         try:
-            row = json.loads(line)
+            row = json.loads(line, parse_constant=lambda name: None)  # NaN is an empty cell
         except json.JSONDecodeError as error:
             raise NearsightError(
                 f"{file}, line {number}: not one JSON object on one line ({error.msg})."
@@ -49,7 +50,7 @@ def _delimited_rows(file: Path, key: str) -> Iterator[tuple[int, Row]]:
         number = header_line + 1
         width = max(place for place, name in enumerate(columns, start=1) if name)
         rest = lines.readlines()
-        unquoted = separator == "\t" and not _parses(rest, separator)  # as TSV often is
+        unquoted = separator == "\t" and not _is_quoted(rest, separator)  # as TSV often is
         reader = csv.reader(
             rest,
             delimiter=separator,
@@ -58,6 +59,8 @@ def _delimited_rows(file: Path, key: str) -> Iterator[tuple[int, Row]]:
             strict=True,
         )
         for cells in reader:
+            if _swallows_a_row(cells, separator):
+                raise csv.Error("a quoted value runs on into the next row")
             if any(cell.strip() for cell in cells[width:]):
                 raise NearsightError(
                     f"{file}, line {number}: more cells than the header has. "
@@ -69,17 +72,23 @@ def _delimited_rows(file: Path, key: str) -> Iterator[tuple[int, Row]]:
     except csv.Error as error:
         raise NearsightError(
             f"{file}, line {number}: {error}. Check that every opening quote is closed, and that "
-            "quotes inside a quoted value are doubled."
+            "quotes inside a quoted value are doubled and nothing follows the closing one."
         ) from error
 
 
-def _parses(lines: list[str], separator: str) -> bool:
+def _is_quoted(lines: list[str], separator: str) -> bool:
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        for _ in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
-            pass
+        return not any(_swallows_a_row(cells, separator) for cells in rows)
     except csv.Error:
         return False
-    return True
+
+
+def _swallows_a_row(cells: list[str], separator: str) -> bool:
+    """Two stray quotes make one value of the rows between them. Those rows name files."""
+    lines = (line for cell in cells if "\n" in cell for line in cell.split("\n")[1:])
+    parts = (part for line in lines if separator in line for part in line.split(separator))
+    return any(Path(part.strip()).suffix.lower() in MEDIA_SUFFIXES for part in parts)
 
 
 def _find_header(file: Path, lines: Iterator[str], key: str) -> tuple[int, str, list[str]]:

@@ -4,6 +4,7 @@ Rows that name the same file are one item, which is how a picture gets several c
 """
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from nearsight._checks import check_caption
 from nearsight._errors import NearsightError
 from nearsight.datasets._items import Dataset, Item, split_name
 from nearsight.datasets._rows import Row, read_rows
+
+_CAPTION = re.compile(r"captions?[ _-]?\d*")
 
 
 @dataclass
@@ -32,7 +35,7 @@ class _Draft:
                     f"{self.name} has the {column} {value!r}, and {earlier!r} above"
                 )
             setattr(self, column, earlier or value)
-        for text in _texts(row, "caption", "captions"):
+        for text in _texts(row, *filter(_CAPTION.fullmatch, row)):
             self.captions.append(check_caption(" ".join(text.split())))
         self.labels += _names(row, "labels", "label")
         self.tags += _names(row, "tags", "tag")
@@ -40,11 +43,12 @@ class _Draft:
 
 def read_table(table: Path) -> Dataset:
     drafts: dict[Path, _Draft] = {}
+    folder = table.parent.resolve()  # so that ".." leaves the real folder, not a link to it
     for number, row in read_rows(table, "file"):
         try:
             if not (name := _one(row, "file").replace("\\", "/")):
                 raise NearsightError("the row names no file")
-            file = Path(os.path.normpath(table.parent.absolute() / name))
+            file = Path(os.path.normpath(folder / name))
             drafts.setdefault(file, _Draft(os.path.normpath(name))).absorb(row)
         except NearsightError as error:
             raise NearsightError(f"{table}, line {number}: {str(error).rstrip('.')}.") from None
@@ -71,7 +75,7 @@ def _texts(row: Row, *columns: str) -> list[str]:
     for column in columns:
         cell = row.get(column)
         for value in cell if isinstance(cell, list) else [cell]:
-            if isinstance(value, dict | list):
+            if isinstance(value, dict | list | bool):
                 raise NearsightError(f"{column!r} must be text or a list of texts")
             if value is not None and (text := str(value).strip()):
                 texts.append(text)

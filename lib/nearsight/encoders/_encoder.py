@@ -61,12 +61,12 @@ class Encoder:
 
         return load(self._network, self._weights, self._device)
 
-    def encode(self, files: Iterable[str | Path], frame: Frame = "middle") -> Encoded:
+    def encode(self, files: str | Path | Iterable[str | Path], frame: Frame = "middle") -> Encoded:
         """Features of the files that can be read. Each other file is named in a warning.
 
         A clip is its `first` or `middle` frame, or the mean of that many evenly spaced ones.
         """
-        paths = [Path(file) for file in files]
+        paths = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
         with progress(len(paths), f"Encoding with {self.name}", "files") as bar:
             encoded = self._encode(paths, frame, bar.update)
         for message in encoded.skipped.values():

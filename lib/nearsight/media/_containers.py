@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-MOST_PARTS = 2000  # a fragmented MP4 can have many more; they are not all worth a seek
+MOST_PARTS = 200_000  # a fragmented MP4 has about two a second
 
 
 def missing_bytes(file: Path) -> int:

@@ -11,9 +11,10 @@ from nearsight._errors import UnreadableFile
 from nearsight.media._frames import Frame, moments
 from nearsight.media._pictures import animation_frames, load_picture
 
-PICTURE_SUFFIXES = ".avif .bmp .heic .jfif .jpe .jpeg .jpg .png .ppm .tif .tiff .webp"
-CLIP_SUFFIXES = ".3gp .avi .flv .gif .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .webm .wmv"
+PICTURE_SUFFIXES = ".avif .bmp .heic .heif .jfif .jpe .jpeg .jpg .png .ppm .tif .tiff .webp"
+CLIP_SUFFIXES = ".3gp .avi .flv .gif .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .ts .webm .wmv"
 AUDIO_SUFFIXES = ".aac .flac .m4a .mp3 .ogg .opus .wav"  # so that the refusal can say "only audio"
+MEDIA_SUFFIXES = {*PICTURE_SUFFIXES.split(), *CLIP_SUFFIXES.split()}
 
 SAMPLES, SAMPLE_BYTES = 64, 65_536
 
@@ -61,17 +62,21 @@ def content_id(file: Path) -> str:
 
 def walk(paths: Iterable[str | Path]) -> Iterator[Path | UnreadableFile]:
     """Files as given, and the pictures and clips under folders, in order, hidden ones aside."""
-    suffixes = {*PICTURE_SUFFIXES.split(), *CLIP_SUFFIXES.split()}
     for path in map(Path, paths):
         if not path.is_dir():
             yield path
             continue
         errors: list[OSError] = []
         found: list[Path] = []
-        for folder, folders, names in os.walk(path, onerror=errors.append):
+        seen: set[str] = set()
+        for folder, folders, names in os.walk(path, onerror=errors.append, followlinks=True):
+            if os.path.realpath(folder) in seen:  # a link to where we have been
+                folders.clear()
+                continue
+            seen.add(os.path.realpath(folder))
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-            found += [file for file in files if file.suffix.lower() in suffixes]
+            found += [file for file in files if file.suffix.lower() in MEDIA_SUFFIXES]
         yield from found
         yield from (UnreadableFile(Path(error.filename), error) for error in errors)
         if not found and not errors:

@@ -53,7 +53,10 @@ def _opened(file: str | Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError as error:
         raise UnreadableFile(Path(file), too_large) from error
     except UnidentifiedImageError as error:
-        raise UnreadableFile(Path(file), "not a picture in a known format") from error
+        cause = "not a picture in a known format"
+        if Path(file).suffix.lower() in (".heic", ".heif"):
+            cause = "HEIC cannot be read; export it as JPEG"
+        raise UnreadableFile(Path(file), cause) from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise UnreadableFile(Path(file), error) from error
     except (IndexError, struct.error) as error:

@@ -6,6 +6,7 @@ file, and a variable frame rate needs no special care.
 """
 
 import math
+import struct
 from collections import deque
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
-from PIL import Image
+from PIL import Image, ImageOps
 
 from nearsight._errors import UnreadableFile
 from nearsight.media._containers import missing_bytes
@@ -33,6 +34,8 @@ def video_frames(file: Path, shares: Sequence[Fraction]) -> Iterator[Image.Image
             if first is None:
                 raise UnreadableFile(file, "the video has no frame that can be decoded")
             length = max(0, _end(container, stream) - start) if any(shares) else 0
+            if any(shares) and container.format.name in ("h264", "hevc"):
+                raise UnreadableFile(file, "a bare video stream has no times; put it in an MP4")
             for share in shares:
                 target = start + math.floor(share * length)
                 yield _as_shown(_frame_at(container, stream, start, target) or first, stream)
@@ -128,7 +131,11 @@ def _frame_at(
 
 
 def _as_shown(frame: av.VideoFrame, stream: av.VideoStream) -> Image.Image:
-    """With square pixels, and turned as the phone was held."""
+    """With square pixels, and turned or mirrored as its display matrix says."""
     width = round(frame.width * min(stream.sample_aspect_ratio or 1, 4))
     picture: Image.Image = frame.to_image(width=max(width, 1), height=frame.height)
+    if matrix := frame.side_data.get("DISPLAYMATRIX"):
+        a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+        if a * d < b * c:  # FFmpeg's angle is what remains after this flip
+            picture = ImageOps.flip(picture)
     return picture.rotate(frame.rotation, expand=True) if frame.rotation else picture

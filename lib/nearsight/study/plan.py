@@ -10,6 +10,7 @@ from typing import Any
 import nbformat
 
 from nearsight._errors import NearsightError, choose
+from nearsight.encoders import Encoder
 from nearsight.study.profiles import PROFILES, Profile, configure
 
 RUN_OPTIONS = ("profile", "data", "output")
@@ -100,9 +101,10 @@ def plan(
         own = each.parameters
         own |= {name: _typed(name, overrides[name], own[name]) for name in overrides if name in own}
         own |= options
-        configure(profile, **{name: own[name] for name in own if name in settings})
+        chosen = configure(profile, **{name: own[name] for name in own if name in settings})
         if not 0 <= own.get("seed", 0) < 2**31:
             raise NearsightError("seed must be from 0 to 2147483647.")
         if own.get("weights"):  # the notebooks run in another folder
             own["weights"] = str(Path(own["weights"]).expanduser().absolute())
+            Encoder(chosen.encoder, weights=own["weights"])
     return notebooks

@@ -30,8 +30,8 @@ def write_report(run: Path, docs: Path, benchmarks: Path | None) -> Path:
     record = read_record(run)
     profile = PROFILES[record["profile"]]
     for chapter in record["chapters"].values():
-        if chapter["failure"]:
-            raise NearsightError(f"The run in {run} is incomplete: {chapter['failure']}")
+        if failure := chapter["failure"] or chapter.get("failed_rerun"):
+            raise NearsightError(f"The run in {run} is incomplete: {failure}")
     chapters = [chapter for chapter in record["chapters"].values() if chapter.get("claims")]
     if not chapters:
         raise NearsightError(f"The run in {run} has no chapter with results.")

@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import nbformat
@@ -20,27 +21,38 @@ from nearsight.study.site import FILE_FOLDERS, write_site
 
 
 def run(notebooks: Sequence[Notebook], profile: str, output: Path) -> bool:
-    """Whether all succeeded. The site is rewritten after each, and keeps the other chapters."""
+    """Whether all succeeded. The site is rewritten after each. A failure replaces no results."""
     record = read_record(output) if (output / "record.json").exists() else new_record(profile)
     if record["profile"] != profile:
         raise NearsightError(f"{output} holds a {record['profile']} run. Choose another --output.")
     (output / "notebooks").mkdir(parents=True, exist_ok=True)
+    succeeded = True
     for place, notebook in enumerate(notebooks, start=1):
         print(f"[{place}/{len(notebooks)}] {notebook.name}", file=sys.stderr)
-        _forget(record["chapters"].pop(notebook.name, {}), output)
-        write_record(output, record)
-        chapter = record["chapters"][notebook.name] = _execute(notebook, output)
+        earlier = record["chapters"].get(notebook.name, {})
+        with TemporaryDirectory(prefix=".running-", dir=output.absolute()) as stage:
+            chapter = _execute(notebook, Path(stage))
+            if chapter["failure"] and earlier and not earlier["failure"]:
+                earlier["failed_rerun"] = chapter["failure"]
+                executed = Path(stage, "notebooks", notebook.file.name)
+                executed.replace(output / "notebooks" / f"{notebook.name}.failed.ipynb")
+            else:
+                _forget(notebook.name, earlier, output)
+                for file in list(Path(stage).glob("*/*")):
+                    (output / file.parent.name).mkdir(exist_ok=True)
+                    file.replace(output / file.relative_to(stage))
+                record["chapters"][notebook.name] = chapter
         write_record(output, record)
         write_site(output, record)
-        print(
-            f"      {chapter['failure'] or 'done in {seconds} s'.format(**chapter)}",
-            file=sys.stderr,
-        )
-    return not any(record["chapters"][notebook.name]["failure"] for notebook in notebooks)
+        outcome = chapter["failure"] or f"done in {chapter['seconds']} s"
+        print(f"      {outcome}", file=sys.stderr)
+        succeeded &= not chapter["failure"]
+    return succeeded
 
 
-def _forget(chapter: dict[str, Any], output: Path) -> None:
+def _forget(name: str, chapter: dict[str, Any], output: Path) -> None:
     """Remove the files of a chapter's last run, which the next may not all replace."""
+    (output / "notebooks" / f"{name}.failed.ipynb").unlink(missing_ok=True)
     for folder in FILE_FOLDERS:
         for file in (output / folder).glob("*"):
             if f"{folder}/{file.name}" in chapter.get("files", []):
@@ -48,16 +60,16 @@ def _forget(chapter: dict[str, Any], output: Path) -> None:
 
 
 def _execute(notebook: Notebook, output: Path) -> dict[str, Any]:
-    executed = output.absolute() / "notebooks" / notebook.file.name
+    executed = output / "notebooks" / notebook.file.name
+    executed.parent.mkdir()
     summary = executed.with_suffix(".json")  # where `Chapter` leaves what it has to record
-    summary.unlink(missing_ok=True)
     started, clock, failure = datetime.now(UTC), time.perf_counter(), ""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # it would repeat every warning
     try:
         papermill.execute_notebook(
             notebook.file,
             executed,
-            notebook.parameters,
+            notebook.parameters | {"output": str(output)},
             kernel_name="python3",
             cwd=notebook.file.parent,
             progress_bar={"desc": "      cells", "leave": False},

@@ -109,7 +109,7 @@ def claims(scores: pd.DataFrame) -> list[Claim]:
                 above=1,
             ),
             judge(
-                f"Adding to {corpus} is as good as fitting anew",
+                f"Our addition: {corpus} does as well without a refit",
                 dataset,
                 "CIDEr, added ÷ refitted",
                 last,

@@ -151,7 +151,12 @@ def claims(results: Results) -> list[Claim]:
         verdicts.append(compare(text, own, (name, "middle"), 1))
     for name in results.images:
         verdicts.append(
-            compare(f"Adding {name} to the clips helps", (f"{OWN} + {name}", "middle"), own, 1)
+            compare(
+                f"Our addition: mixing {name} into the clips helps",
+                (f"{OWN} + {name}", "middle"),
+                own,
+                1,
+            )
         )
     return verdicts
 
@@ -161,7 +166,7 @@ def resolution(results: Results) -> str:
     frames = claims(results)[0]
     reach, margin = (frames.high - frames.low) / 2, 1 - AS_GOOD
     text = (
-        f"{results.clips.name}'s {len(results.test):,} test clips fix the ratio of first to middle "
+        f"Its {len(results.test):,} test clips fix the ratio of first to middle "
         f"frame to about ±{reach:.0%}. They can show a larger gap than that"
     )
     if not reach > margin:

@@ -54,13 +54,12 @@ def coverage(test: Part, corpora: Mapping[str, Part]) -> pd.DataFrame:
         holders = _holders(corpus)
         missing = sum(count for word, count in usage.items() if word not in holders)
         sets = [[holders.get(word, set()) for word in pair] for pair in keys if pair]
+        apart = sum(not set.intersection(*pair) for pair in sets)
         rows.append(
             {
                 "corpus": name,
-                "% of reference words never used": 100 * missing / usage.total(),
-                "% of clips with key words never together": 100
-                * sum(not set.intersection(*pair) for pair in sets)
-                / len(sets),
+                "reference words it never uses": missing / usage.total(),
+                "clips whose key words it never joins": apart / len(sets),
             }
         )
     return pd.DataFrame(rows)
