@@ -3,7 +3,7 @@ PROFILE ?= demo
 DATA ?= data
 BIN := .venv/bin
 
-.PHONY: study test lab check install results pins
+.PHONY: study test lab check gpu install results pins
 
 study: install  ## run every notebook and write results/$(PROFILE)/index.html
 	$(BIN)/python run_all.py --profile $(PROFILE) --data "$(DATA)"
@@ -19,9 +19,12 @@ check: install  ## style and types
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+gpu:  ## check and time the CUDA code with $(PYTHON), and record it in docs/gpu.json
+	PYTHONPATH=lib $(PYTHON) -m nearsight.study.fisher.gpu
+
 results: install  ## rewrite docs/results.md from real data
 	$(BIN)/python run_all.py --profile small --data "$(DATA)"
-	$(BIN)/nearsight bench --json > results/small/bench.jsonl
+	$(BIN)/nearsight bench --data "$(DATA)" --json > results/small/bench.jsonl
 	$(BIN)/nearsight report results/small --benchmarks results/small/bench.jsonl
 
 install: .venv/installed

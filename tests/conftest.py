@@ -1,8 +1,11 @@
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from host_cupy import make as make_host_cupy
 from PIL import Image
 
 from nearsight.datasets._demo import demo_dataset
@@ -60,3 +63,17 @@ def make_pictures(tmp_path, rng):
         return files
 
     return make
+
+
+@pytest.fixture(scope="session")
+def _host_cupy(tmp_path_factory):
+    return make_host_cupy(tmp_path_factory.mktemp("cuda"))
+
+
+@pytest.fixture
+def host_cupy(_host_cupy, monkeypatch):
+    """Makes `device="cuda"` run the CUDA code on the CPU."""
+    if not shutil.which("c++"):
+        pytest.skip("there is no C++ compiler")
+    monkeypatch.setitem(sys.modules, "cupy", _host_cupy)
+    return _host_cupy

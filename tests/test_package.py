@@ -10,7 +10,7 @@ import nearsight
 
 ROOT = Path(nearsight.__file__).parent
 LAYERS = [
-    {"hashing", "media", "metrics"},
+    {"fisher", "hashing", "media", "metrics"},
     {"datasets", "encoders"},
     {"captioning"},
     {"study"},

@@ -11,6 +11,8 @@ from functools import cache
 from typing import TypeVar
 
 import numba
+import numpy as np
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -37,3 +39,17 @@ def thread_map(function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
 def spans(total: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` that cover `range(total)`."""
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """`a @ b` on our threads, for use between other kernels: BLAS's own would spin on after it."""
+    product = np.empty((len(a), b.shape[1]), np.result_type(a, b))
+    shards = spans(len(a), max(256, -(-len(a) // thread_count())))
+    with _controller().limit(limits=1, user_api="blas"):
+        thread_map(lambda rows: np.matmul(a[rows], b, out=product[rows]), shards)
+    return product

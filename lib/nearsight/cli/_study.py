@@ -60,6 +60,9 @@ def bench(
     names: Annotated[
         list[str] | None, typer.Argument(help="Benchmarks to run. Default: all.")
     ] = None,
+    data: Annotated[Path, typer.Option(help="Real photos are taken from its photos/.")] = Path(
+        "data"
+    ),
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
 ) -> None:
     """Time our kernels against their peers."""
@@ -68,7 +71,7 @@ def bench(
 
     agreed = True
     for benchmark in [choose(BENCHMARKS, name, "benchmark") for name in names or BENCHMARKS]:
-        for measurement in benchmark():
+        for measurement in benchmark(data):
             case, ours, peer, theirs, ratio, same = describe([measurement])[1][0]
             text = f"{case}\n    ours {ours}; {peer} {theirs}; ratio {ratio}"
             text += "" if measurement.agrees is None else f"; same answer: {same}"

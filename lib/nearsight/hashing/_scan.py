@@ -8,7 +8,8 @@ strict bound gives ties to the lower id.
 import numba
 import numpy as np
 
-from nearsight.hashing._simd import LANES, lowest_set_bit, near_lanes
+from nearsight._bits import lowest_set_bit
+from nearsight.hashing._simd import LANES, near_lanes
 
 ID_BITS = 40
 BLOCK_BYTES = 16_384  # the codes that stay in the first-level cache while every query passes

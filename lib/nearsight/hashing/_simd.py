@@ -82,11 +82,3 @@ def near_lanes(
         return mask
 
     return types.int64(tiles, types.intp, queries, types.intp, types.int64, out), generate
-
-
-@intrinsic
-def lowest_set_bit(typing: Any, mask: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.true_bit)
-
-    return types.int64(types.int64), generate

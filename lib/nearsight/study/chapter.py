@@ -10,10 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
+from nearsight._cache import digest
 from nearsight._markup import spreadsheet_text, templates
 from nearsight.datasets import Dataset, Item
 from nearsight.datasets._demo import DEMOS
@@ -21,6 +23,8 @@ from nearsight.encoders import Encoder
 from nearsight.metrics import coco_results
 from nearsight.study import environment
 from nearsight.study.claims import Claim
+from nearsight.study.fisher.photos import workload
+from nearsight.study.fisher.workload import Workload
 from nearsight.study.profiles import configure
 from nearsight.study.splits import FRAMES, SPLITS, Clips, Part, Splits, encode, open_dataset
 
@@ -120,6 +124,20 @@ class Chapter:
             for title, each in zip(titles, datasets, strict=True)
         }
 
+    def workload(self) -> Workload:
+        """The profile's full-size photos, described. Without any, generated pictures."""
+        folder = self._data / self.profile.photos if self.profile.photos else None
+        work = workload(folder, self.profile.n_photos, self.seeds[0])
+        self._used[work.name] = {
+            "items": len(work.sets),
+            "digest": digest(*map(np.asarray, work.pictures)),
+        }
+        if "generated" in work.name and folder:
+            self.note(
+                f"There are no photos in {self.profile.photos}, so this page uses {work.name}."
+            )
+        return work
+
     def encode(self, name: str, items: list[Item], frame: str = "middle") -> Part:
         """Encode some items, and enter them in the record under `name`."""
         part, skipped = encode(items, self.encoder, frame)
@@ -158,11 +176,13 @@ class Chapter:
             self._exhibits[f"table {name}"] = exhibit
         _show("table", exhibit)
 
-    def figure(self, name: str, figure: Figure, caption: str) -> None:
+    def figure(self, name: str, figure: Figure, caption: str, publish: bool = True) -> None:
+        """`publish=False` keeps a figure out of the docs, as one that shows a photo must be."""
         file, buffer = f"figures/{self.name[:2]}_{slug(name)}.png", io.BytesIO()
         figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
         self._save(file, buffer.getvalue())
-        self._exhibits[f"figure {name}"] = {"caption": caption, "file": file}
+        if publish:
+            self._exhibits[f"figure {name}"] = {"caption": caption, "file": file}
         _show("figure", base64.b64encode(buffer.getvalue()).decode(), caption)
 
     def export(self, name: str, items: Sequence[Item], captions: Sequence[str]) -> None:

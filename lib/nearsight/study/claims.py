@@ -66,3 +66,7 @@ def judge(
         verdict = "inconclusive"
     bounds = [f"{sign} {at:g}" for sign, at in ((">", above), ("<", below)) if np.isfinite(at)]
     return Claim(text, dataset, measure, ratio, low, high, " and ".join(bounds), verdict)
+
+
+def not_measured(text: str, reason: str, needs: str) -> Claim:
+    return Claim(text, reason, "not measured", np.nan, np.nan, np.nan, needs, "inconclusive")

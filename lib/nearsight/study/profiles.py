@@ -5,7 +5,6 @@ from typing import Any
 
 from nearsight._checks import check_bits, check_count
 from nearsight._errors import NearsightError, choose
-from nearsight.encoders._catalogue import NETWORKS
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,17 @@ class Profile:
     ms: tuple[int, ...] = (10, 25, 50, 100, 200, 400)
     timed_sizes: tuple[int, ...] = (1_000, 10_000, 123_287, 1_000_000)  # COCO has 123,287 photos
     claimed_size: int = 123_287  # the timed size at which the speed claim is judged
+    photos: str = "photos"  # a folder of full-size ones, to describe and time
+    n_photos: int = 32
+    n_components: int = 256
+    fisher_ns: tuple[int, ...] = (1_000, 4_000, 13_000, 40_000)  # the last but one is the usual
+    fisher_ks: tuple[int, ...] = (16, 64, 256, 512)
+    fisher_ds: tuple[int, ...] = (16, 40, 80, 128)
+    rounds: int = 3  # of timing
+
+    @property
+    def fisher_sizes(self) -> dict[str, tuple[int, ...]]:
+        return {"N": self.fisher_ns, "K": self.fisher_ks, "D": self.fisher_ds}
 
 
 PROFILES = {
@@ -43,6 +53,13 @@ PROFILES = {
         ms=(3, 10, 30, 90),
         timed_sizes=(1_000, 4_000, 16_000),
         claimed_size=16_000,
+        photos="",
+        n_photos=4,
+        n_components=32,
+        fisher_ns=(4_000, 13_000),
+        fisher_ks=(32, 128),
+        fisher_ds=(80, 128),
+        rounds=2,
     ),
     "small": Profile(
         "small",
@@ -62,6 +79,7 @@ PROFILES = {
         ("msvd",),
         ("coco",),
         n_seeds=3,
+        photos="mirflickr",
         ks=(10, 20, 30, 50, 90, 150),
         ms=(10, 25, 50, 125, 200, 300),
     ),
@@ -70,6 +88,8 @@ PROFILES = {
 
 def configure(name: str, **overrides: Any) -> Profile:
     """A profile with a notebook's parameters applied. An empty or zero one changes nothing."""
+    from nearsight.encoders._catalogue import NETWORKS  # the GPU check imports no Pillow
+
     changes = {key: value for key, value in overrides.items() if value}
     for key, value in changes.items():
         if isinstance(value, str) and isinstance(getattr(PROFILES["demo"], key), tuple):
@@ -83,7 +103,7 @@ def configure(name: str, **overrides: Any) -> Profile:
             raise NearsightError(f"{key} must be whole numbers from 1, with commas.") from None
     profile = replace(choose(PROFILES, name, "profile"), **changes)
     choose(NETWORKS, profile.encoder, "encoder")
-    for count in ("n_seeds", "n_orderings"):
+    for count in ("n_seeds", "n_orderings", "n_components"):
         check_count(getattr(profile, count), count)
     if check_bits(profile.short_bits) >= check_bits(profile.long_bits):
         raise NearsightError("short_bits must be less than long_bits.")

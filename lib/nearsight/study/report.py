@@ -57,7 +57,7 @@ def _chapter(chapter: dict[str, Any], run: Path, docs: Path) -> list[str]:
             c["text"],
             c["dataset"],
             c["measure"],
-            "{ratio} ({low} to {high})".format(**c),
+            "{ratio} ({low} to {high})".format(**c).removesuffix(" (– to –)"),
             c["needs"],
             c["verdict"],
         ]

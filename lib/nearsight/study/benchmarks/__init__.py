@@ -1,14 +1,27 @@
 """`nearsight bench`: our kernels against their peers, in the same run."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
+from pathlib import Path
 
-from nearsight.study.benchmarks import captions, corpus, search
+from nearsight.study.benchmarks import captions, corpus, fisher, search
 from nearsight.study.benchmarks.measurement import Measurement
+from nearsight.study.fisher.photos import workload
+from nearsight.study.fisher.workload import Workload
 
-BENCHMARKS: dict[str, Callable[[], Iterator[Measurement]]] = {
-    "hamming": search.hamming,
-    "memory": search.memory,
-    "float": search.floats,
-    "consensus": captions.consensus_speed,
-    "corpus": corpus.large_corpus,
+
+@lru_cache(1)
+def _photos(data: Path) -> Workload:
+    return workload(data / "photos", 32)
+
+
+BENCHMARKS: dict[str, Callable[[Path], Iterator[Measurement]]] = {
+    "hamming": lambda data: search.hamming(),
+    "memory": lambda data: search.memory(),
+    "float": lambda data: search.floats(),
+    "consensus": lambda data: captions.consensus_speed(),
+    "corpus": lambda data: corpus.large_corpus(),
+    "em": lambda data: fisher.em(_photos(data)),
+    "fisher": lambda data: fisher.vectors(_photos(data)),
+    "sift": lambda data: fisher.dense_sift(_photos(data)),
 }

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from nearsight.study.environment import hardware
 
-SCALES = {"ms": 1e3, "MiB": 2**-20}  # from seconds and bytes
+SCALES = {"s": 1, "ms": 1e3, "MiB": 2**-20}  # from seconds and bytes
 
 
 @dataclass(frozen=True)

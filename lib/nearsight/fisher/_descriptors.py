@@ -1,0 +1,83 @@
+"""A picture's patches and their descriptors. It is smoothed, and never rescaled."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearsight._checks import check_count
+from nearsight._errors import NearsightError, choose
+from nearsight._threads import thread_map
+from nearsight.fisher import _patches
+from nearsight.fisher._colour import colour_moments
+from nearsight.fisher._filters import smooth
+from nearsight.fisher._sift import sift
+
+KINDS = {"sift": 128, "colour": 96}
+MAX_PIXELS = 64_000_000
+MAX_PATCHES = 8_000_000
+COLOUR_SIGMA = 0.7  # pixels
+SIFT_SIGMA = 1 / 6  # of a cell, as in VLFeat's PHOW
+
+Picture = Any  # a Pillow image or an array
+
+
+@dataclass(frozen=True)
+class Descriptors:
+    """A row for each patch: its `values`, its (x, y) in `centres`, its side in `sizes`, and whether
+    it `is_corner`, that is, a Harris-Laplace point. `shape` is the picture's height and width."""
+
+    values: np.ndarray
+    centres: np.ndarray
+    sizes: np.ndarray
+    is_corner: np.ndarray
+    shape: tuple[int, int]
+
+
+def describe(
+    picture: Picture, kind: str = "sift", *, step: int = 8, corners: bool = True
+) -> Descriptors:
+    """`sift` (128 values) or `colour` (96), every `step` pixels at five scales, and at corners.
+
+    The picture is a Pillow image, or a grey or RGB array of uint8, uint16 or floats from 0 to 1.
+    """
+    choose(KINDS, kind, "descriptor")
+    rgb = _as_rgb(picture, check_count(step, "step"))
+    grey = 0.299 * rgb[..., 0] + 0.587 * rgb[..., 1] + 0.114 * rgb[..., 2]
+
+    def at_level(level: int) -> tuple[np.ndarray, ...]:
+        cell = _patches.CELL_SIZES[level]
+        centres = on_grid = _patches.grid(grey.shape, cell, step)
+        if corners:
+            centres = np.vstack([on_grid, _patches.corners(grey, level)])
+        places = (centres, np.full(len(centres), cell), np.arange(len(centres)) >= len(on_grid))
+        if kind == "colour":
+            return places
+        return *places, sift(smooth(grey, SIFT_SIGMA * cell), centres, cell)
+
+    levels = thread_map(at_level, range(len(_patches.CELL_SIZES))[::-1])[::-1]
+    centres, cells, is_corner, *values = map(np.concatenate, zip(*levels, strict=True))
+    own = values[0] if values else colour_moments(smooth(rgb, COLOUR_SIGMA), centres, cells)
+    return Descriptors(own, centres, 4 * cells, is_corner, grey.shape)
+
+
+def _as_rgb(picture: Picture, step: int) -> np.ndarray:
+    convert = getattr(picture, "convert", None)  # a Pillow image may have a palette, or be CMYK
+    pixels = np.asarray(convert("RGB") if convert else picture)
+    pixels = pixels[..., None] if pixels.ndim == 2 else pixels
+    if pixels.ndim != 3 or pixels.shape[2] not in (1, 3) or not pixels.size:
+        raise NearsightError(
+            f"A picture must be (height, width) or (height, width, 3), not {pixels.shape}. "
+            "nearsight.media.load_picture reads one from a file."
+        )
+    height, width, _ = pixels.shape
+    n_patches = len(_patches.CELL_SIZES) * -(-height // step) * -(-width // step)
+    if height * width > MAX_PIXELS or n_patches > MAX_PATCHES:
+        raise NearsightError(
+            f"The picture has {height * width:,} pixels and {n_patches:,} patches; the limits "
+            f"are {MAX_PIXELS:,} and {MAX_PATCHES:,}. Shrink it, or raise the step."
+        )
+    white = {"uint8": 255, "uint16": 65535}.get(pixels.dtype.name, 1)
+    if pixels.dtype.kind not in "fiub" or not -1e-3 <= pixels.min() <= pixels.max() <= white + 1e-3:
+        raise NearsightError("A picture must be uint8, uint16, or numbers from 0 to 1.")
+    return np.broadcast_to(pixels.astype(np.float32) / np.float32(white), (height, width, 3))

@@ -1,0 +1,92 @@
+"""What the back ends are given, and what they return.
+
+EM and Fisher vectors need the same sums over points x, weighted by the posteriors γₖ(x):
+
+    counts  Σ γₖ(x)        first  Σ γₖ(x) (x − μₖ)        second  Σ γₖ(x) (x − μₖ)²
+
+The usual shortcut expands (x − μ)² into x² − 2xμ + μ², which cancels in float32 wherever a Gaussian
+is narrow for its distance from the origin. The back ends subtract first, in as many
+multiplications.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearsight._errors import NearsightError
+from nearsight._threads import spans
+
+LARGEST = 1e12  # squared and divided by a small variance, this still fits float32
+ROWS_A_CHECK = 4096
+
+Array = Any  # NumPy's or CuPy's
+
+
+@dataclass(frozen=True)
+class Model:
+    """A diagonal mixture in float32, moved so that `centre`, by default its mean, is the origin.
+
+    log wₖ N(x | μₖ, σₖ²) = constants[k] − ½ Σ (x − centre − means[k])² precisions[k]
+    """
+
+    centre: np.ndarray  # (D,)
+    means: np.ndarray  # (K, D)
+    precisions: np.ndarray  # (K, D)
+    constants: np.ndarray  # (K,)
+    weights: np.ndarray  # (K,)
+
+    @classmethod
+    def of(
+        cls,
+        weights: ArrayLike,
+        means: ArrayLike,
+        variances: ArrayLike,
+        centre: np.ndarray | None = None,
+    ) -> Self:
+        w, mu, var = (np.asarray(each, np.float64) for each in (weights, means, variances))
+        if mu.ndim != 2 or var.shape != mu.shape or w.shape != mu.shape[:1]:
+            raise NearsightError(
+                "A diagonal mixture has K weights, and K × D means and variances, not shapes "
+                f"{w.shape}, {mu.shape} and {var.shape}."
+            )
+        if not (np.isfinite(mu).all() and (var > 0).all() and (w >= 0).all() and w.sum() > 0):
+            raise NearsightError(
+                "A mixture needs finite means, and positive weights and variances."
+            )
+        w = np.maximum(w / w.sum(), 1e-30)
+        centre = ((w[:, None] * mu).sum(axis=0) if centre is None else centre).astype(np.float32)
+        constants = np.log(w) - 0.5 * np.log(2 * np.pi * var).sum(axis=1)
+        parts = (mu - centre, 1 / var, constants, w)
+        return cls(centre, *(np.ascontiguousarray(part, np.float32) for part in parts))
+
+
+class Sums(NamedTuple):
+    """In float64. Leading axes, if any, are pictures and groups of their points."""
+
+    counts: Array  # (..., K)
+    moments: Array  # (..., 2, K, D): first, then second
+    log_likelihood: float = 0.0
+
+
+def as_points(X: ArrayLike, n_features: int | None = None) -> np.ndarray:
+    """Finite real rows. A memory map stays on disk."""
+    points = np.asarray(X)
+    if points.ndim != 2 or not points.shape[1] or points.dtype.kind not in "fiub":
+        raise NearsightError(
+            "Points must be real numbers of shape (points, features), "
+            f"not {points.dtype} of shape {points.shape}."
+        )
+    if n_features not in (None, points.shape[1]):
+        raise NearsightError(
+            f"The mixture has {n_features} features, but the points have {points.shape[1]}."
+        )
+    for rows in spans(len(points), ROWS_A_CHECK):
+        if not -LARGEST < float(points[rows].min()) <= float(points[rows].max()) < LARGEST:
+            row, column = np.argwhere(~(np.abs(points[rows], dtype=float) < LARGEST))[0]
+            raise NearsightError(
+                f"Row {rows.start + row}, column {column} is {points[rows][row, column]}. Points "
+                f"must not be NaN or infinite, and must lie within ±{LARGEST:g}."
+            )
+    return points

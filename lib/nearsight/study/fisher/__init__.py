@@ -1,0 +1,1 @@
+"""Peers, inputs and experiments for mixtures and Fisher vectors."""
