@@ -11,6 +11,12 @@
 struct alignas(16) float4 { float x, y, z, w; };
 inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 inline void atomicAdd(double* to, double value) { *to += value; }
+inline int min(int a, int b) { return a < b ? a : b; }
+inline unsigned __vsadu4(unsigned a, unsigned b) {
+    unsigned sum = 0;
+    for (; a | b; a >>= 8, b >>= 8) sum += abs(int(a & 255) - int(b & 255));
+    return sum;
+}
 static struct { unsigned x; } blockIdx, blockDim, threadIdx;
 
 // As in cuLaunchKernel, each argument is read from its own address, as the kernel declares it.

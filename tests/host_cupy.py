@@ -76,6 +76,7 @@ def make(folder):
     shared = "abs add copysign float32 float64 log maximum sqrt stack"
     vars(cupy).update({name: getattr(np, name) for name in shared.split()})
     cupy.stack = lambda *a, **k: np.stack(*a, **k).view(DeviceArray)
+    cupy.ascontiguousarray = lambda array: array.copy(order="C")
     cupy.zeros = lambda *a: np.zeros(*a).view(DeviceArray)
     cupy.asarray = lambda array: np.array(array).view(DeviceArray)
     cupy.empty, cupy.asnumpy = _poisoned, np.array

@@ -12,7 +12,7 @@ ROOT = Path(nearsight.__file__).parent
 LAYERS = [
     {"fisher", "hashing", "media", "metrics"},
     {"datasets", "encoders"},
-    {"captioning"},
+    {"annotation", "captioning", "search"},
     {"study"},
     {"cli"},
 ]

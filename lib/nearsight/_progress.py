@@ -7,6 +7,8 @@ from tqdm import tqdm
 log = logging.getLogger("nearsight")
 
 
-def progress(total: int, description: str, unit: str) -> tqdm:
+def progress(total: int, description: str, unit: str, delay: float = 2) -> tqdm:
     """A bar that appears only if the work takes a while. TQDM_DISABLE=1 silences it."""
-    return tqdm(total=total, desc=description, unit=f" {unit}", delay=2, mininterval=1, leave=False)
+    return tqdm(
+        total=total, desc=description, unit=f" {unit}", delay=delay, mininterval=1, leave=False
+    )

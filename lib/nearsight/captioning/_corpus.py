@@ -9,8 +9,9 @@ from nearsight._checks import check_bits
 from nearsight._errors import NearsightError, choose
 from nearsight._progress import log
 from nearsight.captioning._defaults import BITS
-from nearsight.captioning._intake import Added, Intake, Source
+from nearsight.captioning._intake import Added, Intake
 from nearsight.captioning._store import FORMAT_VERSION, Store
+from nearsight.datasets._sources import Source
 from nearsight.encoders import Encoder
 from nearsight.hashing._catalogue import HASHERS
 from nearsight.media._frames import Frame, check_frame

@@ -1,24 +1,22 @@
 """Taking files into a corpus: each once, and only the new ones encoded."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
-from nearsight._checks import check_caption
 from nearsight._errors import NearsightError, UnreadableFile
 from nearsight._progress import log, progress
 from nearsight._threads import spans
 from nearsight.captioning._tables import Tables
-from nearsight.datasets import Dataset, Item, load_dataset
+from nearsight.datasets import Item
+from nearsight.datasets._sources import Source, items_of
 from nearsight.encoders import Encoder
 from nearsight.media._files import content_id
 
 FILES_A_COMMIT = 256
 
-Source = str | Path | Dataset | Item | Iterable[Item]
 Access = Callable[[], AbstractContextManager[Tables]]
 
 
@@ -33,36 +31,11 @@ class Added:
     skipped: list[str] = field(default_factory=list)
 
 
-def _checked(item: Item) -> Item:
-    """An item as a table would give it, even if a program made it."""
-    if not isinstance(item, Item):
-        raise NearsightError(f"A source is a table, a dataset or Items, not {item!r}.")
-    captions, labels = (
-        (texts,) if isinstance(texts, str) else texts for texts in (item.captions, item.labels)
-    )
-    return replace(
-        item,
-        id=str(item.id).encode(errors="replace").decode(),
-        file=Path(item.file).absolute(),
-        captions=tuple(text for text in captions if check_caption(text).strip()),
-        labels=tuple(map(str, labels)),
-    )
-
-
 class Intake:
     """Takes a source's files into a corpus, a batch at a time. No lock is held while encoding."""
 
     def __init__(self, source: Source, split: str, encoder: Encoder, frame: str) -> None:
-        source = load_dataset(source) if isinstance(source, str | Path) else source
-        if isinstance(source, Dataset):
-            dataset, items = source, source.split(split)
-            if len(items) < len(dataset.split("all")):
-                counts = ", ".join(f"{name} {len(own):,}" for name, own in dataset.splits.items())
-                log.warning(f"Taking the split {split} of {dataset.name}, which has: {counts}.")
-        else:
-            dataset = Dataset("The source", {})
-            items = [source] if isinstance(source, Item) else list(source)
-        self._items = [_checked(item) for item in items]
+        dataset, self._items = items_of(source, split)
         if not any(item.captions for item in self._items):
             raise NearsightError(
                 f"{dataset.name} has no captions. A table needs a 'caption' column."

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import typer
 
 from nearsight import NearsightError
-from nearsight.cli import _caption, _corpus, _study
+from nearsight.cli import _annotate, _caption, _corpus, _study
 
 __all__ = ["main"]
 
 app = typer.Typer(
-    help="Caption photos and clips by their nearest neighbours, and run the study behind it.",
+    help="Caption, tag and find photos and clips by their nearest neighbours.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.add_typer(_corpus.app, name="corpus")
 app.command()(_caption.caption)
+app.add_typer(_annotate.app, name="annotate")
 app.command(context_settings={"ignore_unknown_options": True})(_study.study)
 app.command()(_study.bench)
 app.command()(_study.report)

@@ -7,6 +7,7 @@ import typer
 
 from nearsight._errors import NearsightError
 from nearsight.cli._corpus import Folder, OwnEncoder, OwnFrame, Weights, named_encoder
+from nearsight.cli._options import AsJson, Method
 
 
 def caption(
@@ -17,14 +18,14 @@ def caption(
             metavar="PATH...", help="Pictures, clips or folders of them.", readable=False
         ),
     ],
-    method: Annotated[str, typer.Option(help="paper.")] = "paper",
+    method: Method = "paper",
     k: Annotated[int | None, typer.Option("-k", help="Neighbours. Default: what suits.")] = None,
     m: Annotated[
         int | None,
         typer.Option("-m", help="Fellows a caption must agree with. Default: what suits."),
     ] = None,
     frame: OwnFrame = None,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
+    as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="A table.")] = False,
     as_html: Annotated[bool, typer.Option("--html", help="A contact sheet in one page.")] = False,
     encoder: OwnEncoder = None,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nearsight._errors import NearsightError
+from nearsight.cli._options import Split
 
 if TYPE_CHECKING:
     from nearsight.captioning import Added
@@ -21,7 +22,6 @@ Folder = Annotated[Path, typer.Argument(metavar="CORPUS", help="The corpus's fol
 Source = Annotated[
     Path, typer.Argument(help="A table with 'file' and 'caption' columns, or a dataset's folder.")
 ]
-Split = Annotated[str, typer.Option(help="train, tune, test or all.")]
 Hasher = Annotated[
     str | None, typer.Option(help="lsh, itq or sdh. Default: what suits the corpus.")
 ]

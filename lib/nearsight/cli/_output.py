@@ -11,6 +11,7 @@ from pathlib import Path
 from nearsight._errors import NearsightError
 from nearsight._markup import spreadsheet_text, templates, thumbnail
 from nearsight.captioning import Caption
+from nearsight.cli._options import printable
 from nearsight.media._files import iterate_frames
 
 SHOWN = 5  # neighbours; JSON has them all
@@ -21,12 +22,7 @@ def write_text(captions: Iterable[Caption]) -> None:
         nearest = ", ".join(f"{one.id} ({one.distance})" for one in each.neighbours[:3])
         lines = [f"{each.file}: {each.caption}", f"    nearest: {nearest}"]
         lines += [f"    or: {other}" for other in each.runners_up]
-        print(*map(_printable, lines), sep="\n", flush=True)
-
-
-def _printable(text: str) -> str:
-    """A terminal would obey control characters."""
-    return "".join("\ufffd" if c < " " or "\x7f" <= c <= "\x9f" else c for c in text)
+        print(*map(printable, lines), sep="\n", flush=True)
 
 
 def write_json(captions: Iterable[Caption]) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from nearsight._errors import NearsightError, choose
+from nearsight.cli._options import AsJson
 
 
 def _split(words: list[str]) -> tuple[list[str], dict[str, str]]:
@@ -63,7 +64,7 @@ def bench(
     data: Annotated[Path, typer.Option(help="Real photos are taken from its photos/.")] = Path(
         "data"
     ),
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Time our kernels against their peers."""
     from nearsight.study.benchmarks import BENCHMARKS

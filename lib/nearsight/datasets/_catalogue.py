@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nearsight._errors import NearsightError
+from nearsight.datasets import _concepts
 from nearsight.datasets._clips import MSRVTT_FILES, MSVD_FILES, read_msrvtt, read_msvd
 from nearsight.datasets._coco import read_coco
 from nearsight.datasets._flickr8k import read_flickr8k
@@ -45,7 +46,23 @@ LAYOUTS = {
         "Obtain the clips and train_val_videodatainfo.json and test_videodatainfo.json of "
         "MSR-VTT (Xu et al. 2016) from its authors, and put them there.",
     ),
+    "mirflickr": Layout(
+        (_concepts.MIRFLICKR_MARK,),
+        _concepts.read_mirflickr,
+        "Download mirflickr25k.zip and mirflickr25k_annotations_v080.zip from "
+        "https://press.liacs.nl/mirflickr/mirdownload.html and unzip them there.",
+    ),
+    "imageclef": Layout(
+        (_concepts.IMAGECLEF_MARK,),
+        _concepts.read_imageclef,
+        "Obtain the photos and ground truth of the 2011 photo annotation task through "
+        "https://www.imageclef.org/2011/photo and put them there.",
+    ),
 }
+
+
+def layouts_in(folder: Path) -> list[str]:
+    return [name for name, layout in LAYOUTS.items() if nearby(folder, *layout.marks)]
 
 
 def load_dataset(source: str | Path) -> Dataset:
@@ -53,13 +70,13 @@ def load_dataset(source: str | Path) -> Dataset:
     source = Path(source).expanduser()
     if not source.is_dir():
         return read_table(source)
-    found = [name for name, layout in LAYOUTS.items() if nearby(source, *layout.marks)]
+    found = layouts_in(source)
     if len(found) > 1:
         raise NearsightError(f"{source} holds {' and '.join(found)}. Name the folder of one.")
     if not found:
         raise NearsightError(
             f"{source} is not in a published layout ({', '.join(LAYOUTS)}). For your own files, "
-            "name a table with the columns 'file' and 'caption'."
+            "name a table with a 'file' column."
         )
     try:
         return LAYOUTS[found[0]].read(source.absolute())

@@ -34,13 +34,14 @@ class Dataset:
     """Items by split. The study learns on `train`, picks settings on `tune` and reports `test`.
 
     `absent` holds the items whose files this copy lacks, and `known_damaged` the ids of those that
-    are damaged as published.
+    are damaged as published. `concepts` lists the labels, where a dataset does.
     """
 
     name: str
     splits: dict[str, list[Item]]
     absent: list[Item] = field(default_factory=list)
     known_damaged: frozenset[str] = frozenset()
+    concepts: tuple[str, ...] = ()
 
     def split(self, name: str = "train") -> list[Item]:
         """The items of one split, or of `all`."""

@@ -8,24 +8,22 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple
-from functools import cache, reduce
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nearsight._errors import NearsightError
+from nearsight._gpu import compiled, launch
 from nearsight._threads import spans, thread_map
 from nearsight.fisher._gradients import Regions, gradients, normalised
 from nearsight.fisher._model import Array, Model, Sums
 
 SOURCE = Path(__file__).with_name("_kernels.cu")
-THREADS = 128  # a block
 SPAN = 1024  # points that one thread sums in float32
 BATCH_BYTES = 1 << 29
 SHARE_FOR_POINTS = 0.5  # of free memory
 ROWS_A_COPY = 8192
-INSTALL = "In the checkout, run: pip install '.[gpu]'"
 
 Piece = tuple[int, np.ndarray]  # a group's number, and some of its points
 
@@ -42,28 +40,12 @@ def options(k: int, d: int) -> tuple[str, ...]:
     return f"-DK={k}", f"-DD={d}"
 
 
-@cache
-def _module(xp: Any, k: int, d: int) -> Any:
-    return xp.RawModule(code=SOURCE.read_text(), options=options(k, d))
-
-
 class Cuda:
     name = "cuda"
 
-    def __init__(self) -> None:
-        try:
-            import cupy
-        except ImportError as error:
-            raise NearsightError(
-                f"device='cuda' needs an NVIDIA GPU and CuPy, which cannot be imported. {INSTALL}"
-            ) from error
-        try:
-            free, _ = cupy.cuda.runtime.memGetInfo()
-        except RuntimeError as error:
-            raise NearsightError(
-                f"device='cuda' needs an NVIDIA GPU and its driver, but CuPy says: {error}"
-            ) from error
-        self._xp, self._free = cupy, free + cupy.get_default_memory_pool().free_bytes()
+    def __init__(self, cupy: Any) -> None:
+        self._xp = cupy
+        self._free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
 
     def _capacity(self, model: Model) -> int:
         """Points in a batch."""
@@ -222,7 +204,7 @@ class _Kernels:
             for own in (model.means, model.precisions)
         )
         self._constants = xp.asarray(np.pad(model.constants, margins[1], constant_values=-3e38))
-        self._module = _module(xp, k, d)
+        self._module = compiled(xp, SOURCE, *options(k, d))
 
     def zeros(self, n_groups: int) -> Sums:
         shapes = (n_groups, self._k), (n_groups, 2, self._d, self._k)
@@ -238,14 +220,14 @@ class _Kernels:
         joint = xp.empty((int(stride), self._k), xp.float32)
         peaks, scales = (xp.empty(int(stride), xp.float32) for _ in range(2))
         model = self._means, self._precisions, self._constants
-        self._launch("weigh", int(stride) // 4, points, *model, stride, joint, peaks, scales)
-        self._launch(
+        launch(
+            self._module, "weigh", int(stride) // 4, points, *model, stride, joint, peaks, scales
+        )
+        launch(
+            self._module,
             "accumulate",
             len(table) * (self._k // 4) * (self._d // 8),
             *(points, self._means, stride, joint, peaks, scales, table, np.int32(len(table))),
             *(np.float32(cutoff), to.counts, to.moments),
         )
         return (peaks[:n_points] - xp.log(scales[:n_points])).sum(dtype=xp.float64)
-
-    def _launch(self, name: str, threads: int, *arguments: object) -> None:
-        self._module.get_function(name)((-(-threads // THREADS),), (THREADS,), arguments)

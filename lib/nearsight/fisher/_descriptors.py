@@ -1,6 +1,7 @@
 """A picture's patches and their descriptors. It is smoothed, and never rescaled."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -35,33 +36,46 @@ class Descriptors:
 
 
 def describe(
-    picture: Picture, kind: str = "sift", *, step: int = 8, corners: bool = True
+    picture: Picture,
+    kind: str = "sift",
+    *,
+    step: int = 8,
+    cells: Sequence[int] = _patches.CELL_SIZES,
+    corners: bool = True,
 ) -> Descriptors:
-    """`sift` (128 values) or `colour` (96), every `step` pixels at five scales, and at corners.
+    """`sift` (128 values) or `colour` (96), every `step` pixels and at corners.
 
+    There is a scale for each of `cells`: a patch is 4 × 4 cells of that many pixels.
     The picture is a Pillow image, or a grey or RGB array of uint8, uint16 or floats from 0 to 1.
     """
     choose(KINDS, kind, "descriptor")
-    rgb = _as_rgb(picture, check_count(step, "step"))
+    if not len(cells) or any(check_count(cell, "A cell") % 2 or cell > 256 for cell in cells):
+        raise NearsightError(f"cells must be even numbers of pixels up to 256, not {cells!r}.")
+    rgb = _as_rgb(picture, len(cells) / check_count(step, "step") ** 2)
     grey = 0.299 * rgb[..., 0] + 0.587 * rgb[..., 1] + 0.114 * rgb[..., 2]
 
-    def at_level(level: int) -> tuple[np.ndarray, ...]:
-        cell = _patches.CELL_SIZES[level]
+    def at_scale(cell: int) -> tuple[np.ndarray, ...]:
         centres = on_grid = _patches.grid(grey.shape, cell, step)
         if corners:
-            centres = np.vstack([on_grid, _patches.corners(grey, level)])
+            centres = np.vstack([on_grid, _patches.corners(grey, cell)])
         places = (centres, np.full(len(centres), cell), np.arange(len(centres)) >= len(on_grid))
         if kind == "colour":
             return places
         return *places, sift(smooth(grey, SIFT_SIGMA * cell), centres, cell)
 
-    levels = thread_map(at_level, range(len(_patches.CELL_SIZES))[::-1])[::-1]
-    centres, cells, is_corner, *values = map(np.concatenate, zip(*levels, strict=True))
-    own = values[0] if values else colour_moments(smooth(rgb, COLOUR_SIGMA), centres, cells)
-    return Descriptors(own, centres, 4 * cells, is_corner, grey.shape)
+    levels = thread_map(at_scale, [int(cell) for cell in cells][::-1])[::-1]
+    centres, widths, is_corner, *values = map(np.concatenate, zip(*levels, strict=True))
+    own = values[0] if values else colour_moments(smooth(rgb, COLOUR_SIGMA), centres, widths)
+    return Descriptors(own, centres, 4 * widths, is_corner, grey.shape)
 
 
-def _as_rgb(picture: Picture, step: int) -> np.ndarray:
+def in_colour(picture: Picture, patches: Descriptors) -> Descriptors:
+    """The colour moments of patches that have been found already."""
+    rgb = smooth(_as_rgb(picture), COLOUR_SIGMA)
+    return replace(patches, values=colour_moments(rgb, patches.centres, patches.sizes // 4))
+
+
+def _as_rgb(picture: Picture, patches_a_pixel: float = 0) -> np.ndarray:
     convert = getattr(picture, "convert", None)  # a Pillow image may have a palette, or be CMYK
     pixels = np.asarray(convert("RGB") if convert else picture)
     pixels = pixels[..., None] if pixels.ndim == 2 else pixels
@@ -71,7 +85,7 @@ def _as_rgb(picture: Picture, step: int) -> np.ndarray:
             "nearsight.media.load_picture reads one from a file."
         )
     height, width, _ = pixels.shape
-    n_patches = len(_patches.CELL_SIZES) * -(-height // step) * -(-width // step)
+    n_patches = round(height * width * patches_a_pixel)
     if height * width > MAX_PIXELS or n_patches > MAX_PATCHES:
         raise NearsightError(
             f"The picture has {height * width:,} pixels and {n_patches:,} patches; the limits "

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from nearsight._errors import NearsightError, choose
+from nearsight._gpu import find_cupy
 from nearsight.fisher._cpu import Cpu
 from nearsight.fisher._cuda import Cuda
 from nearsight.fisher._gradients import Regions
@@ -28,13 +28,6 @@ class Backend(Protocol):
         """For each picture's groups of points, its Fisher vectors: (regions, 2 K D)."""
 
 
-def _best() -> Backend:
-    try:
-        return Cuda()
-    except NearsightError:
-        return Cpu()
-
-
 def backend(device: str) -> Backend:
-    devices: dict[str, Callable[[], Backend]] = {"auto": _best, "cpu": Cpu, "cuda": Cuda}
-    return choose(devices, device, "device")()
+    cupy = find_cupy(device)
+    return Cuda(cupy) if cupy else Cpu()

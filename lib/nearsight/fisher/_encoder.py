@@ -1,7 +1,7 @@
 """Pictures to the paper's nine Fisher vectors, or to its light one (sections 2 and 3)."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -14,6 +14,7 @@ from nearsight._errors import NearsightError, choose
 from nearsight._threads import matmul, spans
 from nearsight.fisher._descriptors import KINDS, Descriptors, Picture, describe
 from nearsight.fisher._mixture import GaussianMixture
+from nearsight.fisher._patches import CELL_SIZES
 from nearsight.fisher._vectors import encode, fisher_vectors
 
 SIFT_DIMENSIONS = 80
@@ -36,6 +37,20 @@ POOLINGS = {
 REGIONS = tuple(region for regions in POOLINGS.values() for region in regions)
 
 
+class Pictures(Protocol):
+    def __len__(self) -> int: ...
+    def __getitem__(self, number: int, /) -> Picture: ...
+
+
+def suited_patches(pixels: float) -> dict[str, Any]:
+    """The step and cells for pictures of this size. A thumbnail has its detail at finer scales."""
+    side = pixels**0.5
+    return {
+        "step": min(max(round(side / 50), 3), 8),
+        "cells": CELL_SIZES if side > 300 else (2, 4, 6, 8),
+    }
+
+
 def grouped(values: np.ndarray, patches: Descriptors) -> list[np.ndarray]:
     (height, width), (x, y) = patches.shape, patches.centres.T
     band = np.searchsorted([height / 3, height / 2, 2 * height / 3], y, side="right")
@@ -56,6 +71,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
         n_components: int = 256,
         *,
         step: int = 8,
+        cells: Sequence[int] = CELL_SIZES,
         n_points: int = 3_000_000,
         max_iter: int = 100,
         tol: float = 0.01,
@@ -65,13 +81,14 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
         self.kind = kind
         self.n_components = n_components
         self.step = step
+        self.cells = cells
         self.n_points = n_points
         self.max_iter = max_iter
         self.tol = tol
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: Sequence[Picture], y: object = None) -> Self:
+    def fit(self, X: Pictures, y: object = None) -> Self:
         """`X` needs a length. Each picture is asked for once, so it may load them on demand."""
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         points = self._sample(X, rng)
@@ -101,19 +118,24 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Iterable[Picture]) -> np.ndarray:
         """(pictures, 9, 2 K D): whole, Harris-Laplace, thirds from the top, quarters by row."""
-        vectors = self._each(X)
+        check_is_fitted(self)
+        vectors = self._encode(map(self._describe, X))
         return np.fromiter(vectors, np.dtype((np.float32, (9, 2 * self.gmm_.means_.size))))
 
     def transform_light(self, X: Iterable[Picture]) -> np.ndarray:
         """(pictures, 2 K D): a grid of 16 pixels, with no corners and no pooling."""
         check_is_fitted(self)
-        patches = (describe(each, self.kind, step=LIGHT_STEP, corners=False) for each in X)
+        patches = (
+            describe(each, self.kind, step=LIGHT_STEP, cells=self.cells, corners=False)
+            for each in X
+        )
         sets = (self._reduced(own.values) for own in patches)
         return fisher_vectors(sets, self.gmm_, device=self.device)
 
-    def _each(self, pictures: Iterable[Picture]) -> Iterator[np.ndarray]:
-        check_is_fitted(self)
-        patches = (describe(picture, self.kind, step=self.step) for picture in pictures)
+    def _describe(self, picture: Picture) -> Descriptors:
+        return describe(picture, self.kind, step=self.step, cells=self.cells)
+
+    def _encode(self, patches: Iterable[Descriptors]) -> Iterator[np.ndarray]:
         groups = (grouped(self._reduced(own.values), own) for own in patches)
         return encode(groups, self.gmm_, REGIONS, device=self.device)
 
@@ -122,14 +144,14 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
             return values
         return matmul(values - self.mean_, self.components_.T)
 
-    def _sample(self, pictures: Sequence[Picture], rng: np.random.Generator) -> np.ndarray:
+    def _sample(self, pictures: Pictures, rng: np.random.Generator) -> np.ndarray:
         width = choose(KINDS, self.kind, "descriptor")
         if not hasattr(pictures, "__len__"):
             raise NearsightError("fit needs to know how many pictures there are: pass a list.")
         points, filled = np.empty((check_count(self.n_points, "n_points"), width), np.float32), 0
         chosen = np.sort(rng.permutation(len(pictures))[: self.n_points])
         for place, number in enumerate(chosen.tolist()):
-            values = describe(pictures[number], self.kind, step=self.step).values
+            values = self._describe(pictures[number]).values
             share = min((self.n_points - filled) // (len(chosen) - place), len(values))
             points[filled : filled + share] = values[rng.choice(len(values), share, replace=False)]
             filled += share

@@ -1,7 +1,7 @@
 """Where patches lie: on a grid at each scale, and at Harris-Laplace points.
 
 A Harris-Laplace point (Mikolajczyk and Schmid 2004) is a corner at some scale σ, where the
-Laplacian σ²|∇²L| is stronger than at the scales on either side. As in SIFT, its cells are 3σ wide.
+Laplacian σ²|∇²L| is stronger than half an octave either way. As in SIFT, its cells are 3σ wide.
 """
 
 import numpy as np
@@ -24,10 +24,10 @@ def grid(shape: tuple[int, ...], cell: int, step: int) -> np.ndarray:
     return np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
 
 
-def corners(grey: np.ndarray, level: int) -> np.ndarray:
-    """The (x, y) of the points whose scale is that of `CELL_SIZES[level]`."""
-    sigmas = np.array([3, *CELL_SIZES, 24])[level : level + 3] / 3
-    sigma = sigmas[1]
+def corners(grey: np.ndarray, cell: int) -> np.ndarray:
+    """The (x, y) of the points whose scale is that of these cells."""
+    sigma = cell / 3
+    sigmas = sigma / 2**0.5, sigma, sigma * 2**0.5
     xx, yy, xy = (smooth(own, sigma) for own in _products(smooth(grey, DERIVATIVE_SCALE * sigma)))
     is_peak = _peaks(xx, yy, xy, LEAST_CORNERNESS / (DERIVATIVE_SCALE * sigma) ** 4)
     points = np.stack(np.divmod(np.flatnonzero(is_peak), grey.shape[1])[::-1], axis=1)

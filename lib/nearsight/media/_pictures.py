@@ -23,7 +23,13 @@ if Image.MAX_IMAGE_PIXELS:
 
 def load_picture(file: str | Path) -> Image.Image:
     """Decode a picture to RGB. A missing, damaged or oversized file raises `NearsightError`."""
+    return load_reduced(file, MAX_PIXELS)
+
+
+def load_reduced(file: str | Path, side: int) -> Image.Image:
+    """A large JPEG is decoded at a half, quarter or eighth, as long as both sides keep `side`."""
     with _opened(file) as picture:
+        picture.draft(None, (min(side, picture.width), min(side, picture.height)))
         picture.load()
         return _as_shown(ImageOps.exif_transpose(picture))
 

@@ -17,6 +17,7 @@ from nearsight.metrics._meteor import N_COUNTS, aligner, meteor
 from nearsight.metrics._statistics import CIDER, N_COLUMNS, ROUGE, Statistics, bleu
 from nearsight.metrics._tokenizer import approximate_tokenize, ptb_tokenize
 
+SOURCES = [f"metrics/_{name}.py" for name in ("captions", "meteor", "statistics", "tokenizer")]
 METRICS = ("BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr")
 
 
@@ -47,7 +48,7 @@ class CaptionScorer:
         self._tokenize: Callable[[Sequence[str]], list[str]] = (
             list if tokenized else ptb_tokenize if self._java else approximate_tokenize
         )
-        self._key = digest(self._references, tokenized, self._java, source_digest("metrics"))
+        self._key = digest(self._references, tokenized, self._java, source_digest(*SOURCES))
 
     def score(self, captions: Sequence[str]) -> CaptionScores:
         return self.score_many([captions])[0]

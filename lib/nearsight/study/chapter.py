@@ -64,7 +64,7 @@ class Chapter:
         self.name = name
         self.profile = configure(profile, **overrides)
         self.seeds = list(range(seed, seed + self.profile.n_seeds))
-        self._data, self._weights = Path(data), weights or None
+        self.data, self._weights = Path(data), weights or None
         self._output = Path(output) if output else None
         self._exhibits: dict[str, dict[str, Any]] = {}
         self._used: dict[str, dict[str, Any]] = {}
@@ -84,7 +84,7 @@ class Chapter:
 
     def datasets(self) -> list[Dataset]:
         """The profile's photo datasets."""
-        return [open_dataset(name, self._data) for name in self.profile.datasets]
+        return [open_dataset(name, self.data) for name in self.profile.datasets]
 
     def photos(self) -> list[Splits]:
         """The profile's photo datasets, encoded."""
@@ -96,7 +96,7 @@ class Chapter:
     def clips(self) -> list[Clips]:
         """The profile's clip datasets, encoded."""
         names, splits = self.profile.clip_datasets, ("train", "test")
-        datasets = [open_dataset(name, self._data, splits) for name in names]
+        datasets = [open_dataset(name, self.data, splits) for name in names]
         return [
             Clips(each, *(self._by_frame(each, split) for split in splits)) for each in datasets
         ]
@@ -114,10 +114,10 @@ class Chapter:
     def image_corpora(self) -> dict[str, Part]:
         """The profile's image corpora, encoded. One that is absent is noted, unless all are."""
         names = self.profile.image_corpora
-        present = [name for name in names if name in DEMOS or (self._data / name).exists()] or names
+        present = [name for name in names if name in DEMOS or (self.data / name).exists()] or names
         for name in (name for name in names if name not in present):
             self.note(f"The image corpus {name} is not under the data folder, and is left out.")
-        datasets = [open_dataset(name, self._data, needed=()) for name in present]
+        datasets = [open_dataset(name, self.data, needed=()) for name in present]
         titles = [each.name.removesuffix("/captions.csv") for each in datasets]
         return {
             title: self.encode(f"{title}, all", each.split("all"))
@@ -126,12 +126,9 @@ class Chapter:
 
     def workload(self) -> Workload:
         """The profile's full-size photos, described. Without any, generated pictures."""
-        folder = self._data / self.profile.photos if self.profile.photos else None
+        folder = self.data / self.profile.photos if self.profile.photos else None
         work = workload(folder, self.profile.n_photos, self.seeds[0])
-        self._used[work.name] = {
-            "items": len(work.sets),
-            "digest": digest(*map(np.asarray, work.pictures)),
-        }
+        self.record_data(work.name, len(work.sets), digest(*map(np.asarray, work.pictures)))
         if "generated" in work.name and folder:
             self.note(
                 f"There are no photos in {self.profile.photos}, so this page uses {work.name}."
@@ -141,16 +138,18 @@ class Chapter:
     def encode(self, name: str, items: list[Item], frame: str = "middle") -> Part:
         """Encode some items, and enter them in the record under `name`."""
         part, skipped = encode(items, self.encoder, frame)
-        self._used[name] = {
-            "items": len(part),
-            "captions": sum(map(len, part.references)),
-            "digest": part.key,
-            "skipped": skipped,
-        }
+        self.record_data(
+            name, len(part), part.key, skipped, captions=sum(map(len, part.references))
+        )
+        return part
+
+    def record_data(
+        self, name: str, items: int, key: str, skipped: Sequence[str] = (), **counts: int
+    ) -> None:
+        self._used[name] = {"items": items, **counts, "digest": key, "skipped": skipped}
         if skipped:
             more = f", and {len(skipped) - 3} more in the record" if len(skipped) > 3 else ""
             self.note(f"{name}: skipped {'; '.join(skipped[:3])}{more}.")
-        return part
 
     def note(self, text: str) -> None:
         _show("note", text)

@@ -34,7 +34,8 @@ NN, SUPERVISED_NN = Method("NN"), Method("Supervised NN")
 
 
 def _key(*parts: object) -> str:
-    code = source_digest("hashing", "captioning", "study/methods.py")
+    consensus = (f"captioning/_{name}.py" for name in ("bleu", "consensus", "labels", "words"))
+    code = source_digest("hashing", *consensus, "study/methods.py")
     return digest(code, *parts)
 
 

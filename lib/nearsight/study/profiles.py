@@ -30,6 +30,9 @@ class Profile:
     fisher_ks: tuple[int, ...] = (16, 64, 256, 512)
     fisher_ds: tuple[int, ...] = (16, 40, 80, 128)
     rounds: int = 3  # of timing
+    labelled: str = "mirflickr"  # photos with concepts and tags
+    most_training: int = 8_000  # of those; the paper's number
+    collections: tuple[str, ...] = ("multi30k/documents.jsonl", "cranfield")  # to search
 
     @property
     def fisher_sizes(self) -> dict[str, tuple[int, ...]]:
@@ -60,6 +63,9 @@ PROFILES = {
         fisher_ks=(32, 128),
         fisher_ds=(80, 128),
         rounds=2,
+        labelled="demo",
+        most_training=192,
+        collections=("demo",),
     ),
     "small": Profile(
         "small",
@@ -80,6 +86,7 @@ PROFILES = {
         ("coco",),
         n_seeds=3,
         photos="mirflickr",
+        collections=("wikipedia",),
         ks=(10, 20, 30, 50, 90, 150),
         ms=(10, 25, 50, 125, 200, 300),
     ),
@@ -103,7 +110,7 @@ def configure(name: str, **overrides: Any) -> Profile:
             raise NearsightError(f"{key} must be whole numbers from 1, with commas.") from None
     profile = replace(choose(PROFILES, name, "profile"), **changes)
     choose(NETWORKS, profile.encoder, "encoder")
-    for count in ("n_seeds", "n_orderings", "n_components"):
+    for count in ("n_seeds", "n_orderings", "n_components", "most_training"):
         check_count(getattr(profile, count), count)
     if check_bits(profile.short_bits) >= check_bits(profile.long_bits):
         raise NearsightError("short_bits must be less than long_bits.")

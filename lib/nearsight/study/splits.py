@@ -77,13 +77,16 @@ class Clips:
         return self.dataset.name
 
 
-def open_dataset(name: str, data: Path, needed: Sequence[str] = SPLITS) -> Dataset:
-    """A dataset's captioned items. If it lacks splits and some are needed, it is cut 70/15/15."""
+def open_dataset(
+    name: str, data: Path, needed: Sequence[str] = SPLITS, captioned: bool = True
+) -> Dataset:
+    """If a dataset lacks splits and some are needed, it is cut 70/15/15."""
     dataset = demo_dataset(name) if name in DEMOS else load_dataset(locate(name, data))
     splits = {
-        split: [item for item in own if item.captions] for split, own in dataset.splits.items()
+        split: [item for item in own if item.captions or not captioned]
+        for split, own in dataset.splits.items()
     }
-    if lacking := sum(not item.captions for item in dataset.split("all")):
+    if captioned and (lacking := sum(not item.captions for item in dataset.split("all"))):
         log.warning("%s: %d items have no caption and are left out.", dataset.name, lacking)
     if needed and list(splits) == ["train"]:
         items = sorted(splits["train"], key=lambda item: digest(item.id))
@@ -92,7 +95,7 @@ def open_dataset(name: str, data: Path, needed: Sequence[str] = SPLITS) -> Datas
     for split in needed:
         if len(splits.get(split, [])) < 2:
             raise NearsightError(
-                f"The study needs at least two captioned items in each of {', '.join(needed)}; "
+                f"The study needs at least two usable items in each of {', '.join(needed)}; "
                 f"{dataset.name} has {len(splits.get(split, []))} in {split}."
             )
     return replace(dataset, splits=splits)

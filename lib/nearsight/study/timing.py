@@ -3,6 +3,7 @@
 import time
 import tracemalloc
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
@@ -35,3 +36,16 @@ def weigh(run: Callable[[], object]) -> tuple[int, int]:
         return tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
+
+
+def peak_memory(run: Callable[..., object], *arguments: object) -> int:
+    """Bytes that this process holds while `run` runs, mapped files included. Sampled at 50 Hz."""
+    import psutil
+
+    process, peak = psutil.Process(), 0
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(run, *arguments)
+        while not wait([running], timeout=0.02).done:
+            peak = max(peak, process.memory_info().rss)
+        running.result()
+    return max(peak, process.memory_info().rss)

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from nearsight._cache import cache_folder, source_digest
-from nearsight.datasets._demo.describing import describe
+from nearsight.datasets._demo.describing import describe, tags
 from nearsight.datasets._demo.drawing import draw
+from nearsight.datasets._demo.languages import texts
 from nearsight.datasets._demo.scenes import MOTIONS, invent, moved
 from nearsight.datasets._items import Dataset
 from nearsight.datasets._table import read_table
@@ -22,7 +23,8 @@ def _picture(name: str, folder: Path, rng: random.Random) -> dict[str, object]:
     scene = invent(rng)
     draw(scene).save(folder / f"{name}.jpg", quality=88)
     captions = [describe(scene, rng) for _ in range(CAPTIONS_AN_ITEM)]
-    return {"file": f"{name}.jpg", "caption": captions, "labels": scene.concepts}
+    row: dict[str, object] = {"file": f"{name}.jpg", "caption": captions, "labels": scene.concepts}
+    return row | {"tags": tags(scene, rng)} | texts(scene, rng)
 
 
 def _clip(name: str, folder: Path, rng: random.Random) -> dict[str, object]:
@@ -51,7 +53,11 @@ DEMOS: dict[str, tuple[str, Maker, dict[str, int]]] = {
 
 def demo_dataset(name: str) -> Dataset:
     """One of `DEMOS`. It is drawn from fixed seeds, once, into the cache."""
-    title, make, sizes = DEMOS[name]
+    return Dataset(DEMOS[name][0], read_table(demo_table(name)).splits)
+
+
+def demo_table(name: str) -> Path:
+    _, make, sizes = DEMOS[name]
     folder = cache_folder() / f"{name}-{source_digest('datasets/_demo')[:12]}"
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -67,4 +73,4 @@ def demo_dataset(name: str) -> Dataset:
             (draft / "items.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
             with suppress(OSError):  # another process has just made the same folder
                 draft.rename(folder)
-    return Dataset(title, read_table(folder / "items.jsonl").splits)
+    return folder / "items.jsonl"

@@ -30,6 +30,7 @@ ACTIONS = {
     "up": ("rising", "floating up", "moving upwards"),
     "down": ("falling", "sinking down", "moving downwards"),
 }
+IDLE_TAGS = ("art", "cute", "favourite", "holiday", "mine", "old", "sketch", "sunday", "wow")
 BESIDE = ("and", "next to", "near", "with")
 
 
@@ -56,3 +57,12 @@ def describe(scene: Scene, rng: random.Random, motion: str = "") -> str:
     parts.append(sometimes(0.8, rng.choice(PLACES[scene.setting])))
     sentence = " ".join(["", *" ".join(parts).split()]).replace(" a orange", " an orange")
     return f"{sentence.strip().capitalize()}."
+
+
+def tags(scene: Scene, rng: random.Random) -> list[str]:
+    """As on Flickr: often none, never all that apply, and many that say nothing of the picture."""
+    if rng.random() < 0.15:
+        return []
+    words = [rng.choice(NOUNS.get(name) or PLACES[name]).split()[-1] for name in scene.concepts]
+    apt = [word for word in (*words, scene.subjects[0].colour) if rng.random() < 0.5]
+    return apt + rng.sample((*IDLE_TAGS, *NOUNS), rng.randrange(4))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from nearsight.study.benchmarks import captions, corpus, fisher, search
+from nearsight.study.benchmarks import annotation, captions, corpus, fisher, search
 from nearsight.study.benchmarks.measurement import Measurement
 from nearsight.study.fisher.photos import workload
 from nearsight.study.fisher.workload import Workload
@@ -24,4 +24,6 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Measurement]]] = {
     "em": lambda data: fisher.em(_photos(data)),
     "fisher": lambda data: fisher.vectors(_photos(data)),
     "sift": lambda data: fisher.dense_sift(_photos(data)),
+    "manhattan": lambda data: annotation.manhattan(),
+    "annotation": lambda data: annotation.paper_size(),
 }

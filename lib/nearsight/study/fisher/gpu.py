@@ -16,10 +16,12 @@ from unittest.mock import patch
 
 import numpy as np
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
 
 from nearsight._errors import NearsightError
+from nearsight._gpu import find_cupy
 from nearsight._threads import thread_count
-from nearsight.fisher import GaussianMixture, _cuda, fisher_vectors
+from nearsight.fisher import GaussianMixture, _cuda, _manhattan, fisher_vectors
 from nearsight.fisher._encoder import REGIONS
 from nearsight.fisher._vectors import encode
 from nearsight.study.fisher import plain, speed
@@ -72,6 +74,16 @@ def check(k: int, d: int, batch_points: int) -> None:
         _alike(*(np.array(list(encode(pictures, gmm, REGIONS, 0, on))) for on in ("cuda", "cpu")))
 
 
+def check_distances() -> None:
+    rng = np.random.default_rng(0)
+    for kind in (np.uint8, np.float32, np.float64):
+        x, y = ((255 * rng.random((n, 2501))).astype(kind) for n in (37, 22))
+        with patch.object(_manhattan, "GPU_BLOCK", 19):
+            for other in (x, y):
+                distances = _manhattan.manhattan_distances(x, other, device="cuda")
+                assert_allclose(distances, cdist(x, other, "cityblock"), rtol=1e-5)
+
+
 def _alike(vectors: np.ndarray, expected: np.ndarray) -> None:
     """Compared before the square root, which magnifies rounding near 0."""
     assert_allclose(vectors * np.abs(vectors), expected * np.abs(expected), rtol=2e-3, atol=1e-5)
@@ -121,8 +133,7 @@ def compare(
 
 def measure() -> dict[str, Any]:
     """Raises `NearsightError` without a GPU."""
-    _cuda.Cuda()
-    import cupy
+    cupy = find_cupy("cuda")
     from llvmlite.binding import get_host_cpu_name
 
     work = Workload(map(leaves, range(8)), "8 generated pictures")
@@ -150,11 +161,12 @@ def measured_or_recorded(file: Path = RECORD) -> dict[str, Any] | None:
 
 
 def main(file: Path) -> None:
-    _cuda.Cuda()
+    find_cupy("cuda")
     for k, d in SHAPES:
         for batch_points in (700, 100_000):
             check(k, d, batch_points)
         print(f"K = {k}, D = {d}: agrees with the oracle")
+    check_distances()
     record = measure()
     file.write_text(json.dumps(record, indent=1) + "\n")
     for row in record["comparisons"]:

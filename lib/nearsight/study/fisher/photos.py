@@ -6,12 +6,10 @@ from PIL.Image import Image
 
 from nearsight._errors import UnreadableFile
 from nearsight._progress import log
-from nearsight.media import load_picture
 from nearsight.media._files import is_clip, walk
+from nearsight.media._photos import load_photo
 from nearsight.study.fisher.leaves import leaves
 from nearsight.study.fisher.workload import Workload
-
-SIDE = 500  # that of the paper's photos
 
 
 def workload(folder: Path | None, count: int, seed: int = 0) -> Workload:
@@ -19,8 +17,7 @@ def workload(folder: Path | None, count: int, seed: int = 0) -> Workload:
     for file in walk([folder] if folder and folder.is_dir() else []):
         if len(pictures) < count and isinstance(file, Path) and not is_clip(file):
             try:
-                pictures.append(load_picture(file))
-                pictures[-1].thumbnail((SIDE, SIDE))
+                pictures.append(load_photo(file))
             except UnreadableFile as error:
                 log.warning("Skipped %s", error)
     if pictures:

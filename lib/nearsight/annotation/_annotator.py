@@ -1,0 +1,103 @@
+"""Photos in, concepts out, by a stored model."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+from scipy.special import expit
+
+from nearsight._errors import UnreadableFile, choose
+from nearsight._progress import log, progress
+from nearsight._threads import spans
+from nearsight.annotation._svm import KernelWeightedSVM
+from nearsight.annotation._tags import Tags
+from nearsight.annotation._thresholds import RULES
+from nearsight.annotation._training import shelf
+from nearsight.annotation._visual import SHARD, Visual
+from nearsight.datasets import Item
+from nearsight.datasets._sources import Source, items_or_files
+from nearsight.media._photos import load_photo
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """A file's `scores` for every concept, from 0 to 1, and its `labels`, the likeliest first."""
+
+    file: str
+    scores: dict[str, float]
+    labels: list[str]
+
+
+class Annotator:
+    """Gives photos the `concepts` of a model that `train_annotator` made.
+
+    `threshold` is `f`, for the best F-measure, or `frequency`, to give each concept about as often
+    as in training. A photo with none of the training tags is judged by its pixels alone.
+    """
+
+    def __init__(self, model: str | Path, *, threshold: str = "f", device: str = "auto") -> None:
+        choose(RULES, threshold, "threshold")
+        self._shelf, self._threshold = shelf(model), threshold
+        folder, facts = self._shelf.read()
+        with self._shelf.checked():
+            self.concepts: list[str] = facts["concepts"]
+            self._visual = Visual(folder, facts["photos"], device)
+            self._tags = Tags(json.loads((folder / "tags.json").read_bytes()))
+            self._svms = {name: KernelWeightedSVM() for name in ("visual", "tagged")}
+            for key, array in load_file(folder / "svm.safetensors").items():
+                name, part = key.split(".")
+                setattr(self._svms[name], part, array)
+
+    def annotate(self, file: str | Path, tags: str | Iterable[str] = ()) -> Annotation:
+        """One photo. One that cannot be read raises `NearsightError`."""
+        item = Item("", Path(file), tags=tuple(tags.split("|") if isinstance(tags, str) else tags))
+        return self._annotations([item], [load_photo(item.file)])[0]
+
+    def annotate_all(
+        self,
+        source: Source,
+        *,
+        split: str | None = None,
+        on_skip: Callable[[str], object] = lambda message: None,
+    ) -> Iterator[Annotation]:
+        """A folder of photos, a table, a dataset or `Item`s; by default its test split, or all.
+
+        A bad file is named in a warning, and to `on_skip`.
+        """
+
+        def skip(message: str) -> None:
+            log.warning("Skipped %s", message)
+            on_skip(message)
+
+        items = items_or_files(source, split, skip)
+        with progress(len(items), "Annotating", "photos") as bar:
+            for span in spans(len(items), SHARD):
+                kept, pictures = [], []
+                for item in items[span]:
+                    try:
+                        pictures.append(load_photo(item.file))
+                        kept.append(item)
+                    except UnreadableFile as error:
+                        skip(str(error))
+                annotations = self._annotations(kept, pictures) if kept else []
+                bar.clear()
+                yield from annotations
+                bar.update(span.stop - span.start)
+
+    def _annotations(self, items: list[Item], pictures: Iterable[object]) -> list[Annotation]:
+        shard = self._visual.shard(pictures)
+        with self._shelf.checked():
+            visual = self._visual.distances(shard)
+        distances = np.concatenate([visual, [self._tags.distances([item.tags for item in items])]])
+        annotations = []
+        for place, item in enumerate(items):
+            svm = self._svms["tagged" if self._tags.knows_any(item.tags) else "visual"]
+            (scores,) = svm.decision_function(list(distances[:, place : place + 1]))
+            given = svm._labels(scores, self._threshold)
+            labels = [self.concepts[c] for c in np.argsort(-scores, kind="stable") if given[c]]
+            by_name = dict(zip(self.concepts, expit(scores).tolist(), strict=True))
+            annotations.append(Annotation(str(item.file), by_name, labels))
+        return annotations

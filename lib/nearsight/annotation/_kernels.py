@@ -1,0 +1,60 @@
+"""Equation 1: a photo is its distances to the T training photos, and a kernel is their product.
+
+    K(X, Y) = Σₖ αₖ Σₜ Kₖ(X, Iₜ) Kₖ(Y, Iₜ)
+
+Each base kernel's inner sum is its Gram matrix, which all concepts share. Distances are centred on
+each column's training mean, and a Gram matrix is scaled to a mean of 1 on its diagonal. That scale
+takes in equation 2's division by the largest distance, and equation 1's by the number of kernels.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn import config_context
+from sklearn.svm import SVC
+
+from nearsight._threads import spans
+
+
+class BaseKernels:
+    """`grams[k]` has its rows and columns in `order`."""
+
+    def __init__(self, distances: Sequence[np.ndarray], order: np.ndarray) -> None:
+        self._distances, self.order = distances, order
+        self.means = np.array([own.mean(axis=0, dtype=float) for own in distances])
+        self.grams, self._scales = [], []
+        for own, mean in zip(distances, self.means, strict=True):
+            rows = np.empty(own.shape, np.float32)
+            for span in spans(len(order), 256):
+                rows[span] = own[order[span]] - mean
+            rows /= (largest := float(own.max()) or 1)
+            gram = rows @ rows.T
+            gram /= (diagonal := float(gram.diagonal().mean()) or 1)
+            self.grams.append(gram)
+            self._scales.append(largest**2 * diagonal)
+
+    def combined(self, weights: np.ndarray) -> np.ndarray:
+        """The weighted sum, in float64, as LIBSVM wants it."""
+        blocks = [(w, gram) for w, gram in zip(weights.tolist(), self.grams, strict=True) if w]
+        result = np.empty(blocks[0][1].shape)
+        for span in spans(len(result), 16):
+            result[span] = sum(weight * block[span] for weight, block in blocks)
+        return result
+
+    def primal(self, weights: np.ndarray, duals: np.ndarray) -> np.ndarray:
+        """(kernels, T, concepts): SVMs as linear functions of centred distances."""
+        coefficients = np.zeros((len(self.grams), len(self.order), len(duals)))
+        for k, own in enumerate(self._distances):
+            for span in spans(len(own), 1024):
+                coefficients[k] += (own[self.order[span]] - self.means[k]).T @ duals[:, span].T
+            coefficients[k] *= weights[:, k] / self._scales[k]
+        return coefficients
+
+
+def solve(gram: np.ndarray, truth: np.ndarray, C: float) -> tuple[np.ndarray, float]:
+    """LIBSVM's signed dual coefficients, one for each row, and its intercept."""
+    with config_context(assume_finite=True):
+        svm = SVC(C=C, kernel="precomputed", random_state=0).fit(gram, truth)
+    duals = np.zeros(len(truth))
+    duals[svm.support_] = svm.dual_coef_[0]
+    return duals, float(svm.intercept_[0])

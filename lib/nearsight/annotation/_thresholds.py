@@ -1,0 +1,22 @@
+"""The paper's two ways to turn a concept's scores into labels, both set on training photos."""
+
+import numpy as np
+
+
+def _between(ranked: np.ndarray, count: int) -> float:
+    """A threshold that passes the first `count` of the scores, which descend."""
+    return float(ranked[count - 1 : count + 1].mean())
+
+
+def best_f(truth: np.ndarray, scores: np.ndarray) -> float:
+    order = np.argsort(-scores)
+    f = truth[order].cumsum() / (np.arange(1, len(order) + 1) + truth.sum())
+    f[:-1][np.diff(scores[order]) == 0] = 0  # no threshold separates equal scores
+    return _between(scores[order], int(f.argmax()) + 1)
+
+
+def same_frequency(truth: np.ndarray, scores: np.ndarray) -> float:
+    return _between(np.sort(scores)[::-1], int(truth.sum()))
+
+
+RULES = {"f": best_f, "frequency": same_frequency}

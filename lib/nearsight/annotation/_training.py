@@ -1,0 +1,163 @@
+"""From labelled photos to a stored model. docs/annotation.md describes its files."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+from safetensors.numpy import save_file
+
+from nearsight._cache import digest, source_digest
+from nearsight._checks import check_count
+from nearsight._errors import NearsightError, choose
+from nearsight._gpu import find_cupy
+from nearsight._progress import log
+from nearsight._shelf import Shelf
+from nearsight.annotation._problem import Problem
+from nearsight.annotation._svm import FITTED, KernelWeightedSVM
+from nearsight.annotation._tags import Tags, folded
+from nearsight.annotation._visual import KERNELS, Visual, fit_encoders
+from nearsight.datasets import Item
+from nearsight.datasets._sources import Source, items_of
+from nearsight.media._photos import Photos, survey
+
+FORMAT_VERSION = 1
+METHODS = {"paper": None}
+LEAST_PHOTOS, MOST_CONCEPTS, FEW = 4, 5000, 5
+BYTES_A_PAIR = 64  # of photos: nine float32 Gram matrices, and LIBSVM's copies
+
+
+def shelf(folder: str | Path) -> Shelf:
+    return Shelf(Path(folder), "annotation model", FORMAT_VERSION, "annotate train")
+
+
+@dataclass
+class Trained:
+    """How many `photos` it learned from, and each of its `concepts` with its number of positives.
+
+    `skipped` says what is wrong with each of the other files."""
+
+    photos: int
+    concepts: dict[str, int]
+    skipped: list[str] = field(default_factory=list)
+
+
+def train_annotator(
+    folder: str | Path,
+    source: Source,
+    *,
+    split: str = "train",
+    method: str = "paper",
+    n_components: int = 256,
+    device: str = "auto",
+    seed: int = 0,
+) -> Trained:
+    """Learn the `labels` of a source's photos. A model in `folder` is replaced once this is done.
+
+    An interrupted call resumes where it stopped.
+    """
+    choose(METHODS, method, "method")
+    check_count(n_components, "n_components")
+    find_cupy(device)
+    shelf(folder).check_writable()
+    dataset, items = items_of(source, split)
+    _check_size(dataset.name, items)
+    skipped: list[str] = []
+    items, contents, pixels = readable(items, skipped)
+    _check_size(dataset.name, items)
+    concepts, truth = concept_matrix(items, dataset.concepts)
+    _report_rare(concepts, truth)
+
+    key = digest(contents, n_components, seed, source_digest("fisher", "annotation/_visual.py"))
+    with shelf(folder).writing(key) as (work, facts):
+        photos, tags = Photos([item.file for item in items]), Tags(item.tags for item in items)
+        fit_encoders(work, photos, n_components, pixels, device, seed)
+        visual = Visual(work, len(photos), device).store(photos)
+        write_svms(work, visual.training_distances(), tags, truth, seed)
+        visual.forget_distances()
+        (work / "tags.json").write_text(json.dumps(tags.photos))
+        facts |= {"method": method, "photos": len(photos), "concepts": concepts}
+    return Trained(
+        len(items), dict(zip(concepts, truth.sum(axis=0).tolist(), strict=True)), skipped
+    )
+
+
+def write_svms(
+    folder: Path, distances: list[np.ndarray], tags: Tags, truth: np.ndarray, seed: int
+) -> None:
+    """One set for photos with known tags, and one that needs only pixels."""
+    problem = Problem([*distances, tags.distances()], truth, seed)
+    arrays: dict[str, np.ndarray] = {}
+    for name, n_kernels in {"visual": len(KERNELS), "tagged": len(KERNELS) + 1}.items():
+        if tags or name == "visual":
+            svm = KernelWeightedSVM()._fit(problem, range(n_kernels))
+            arrays |= {f"{name}.{part}": np.array(getattr(svm, part), order="C") for part in FITTED}
+    save_file(arrays, folder / "svm.safetensors")
+
+
+def readable(items: Sequence[Item], skipped: list[str]) -> tuple[list[Item], list[str], float]:
+    """The photos that can be read, each once; their content ids; and their median size."""
+
+    def skip(message: str) -> None:
+        log.warning("Skipped %s", message)
+        skipped.append(message)
+
+    distinct: dict[str, Item] = {}
+    sizes = []
+    for place, content, pixels in survey([item.file for item in items], skip):
+        item, first = items[place], distinct.get(content)
+        distinct[content] = (
+            replace(first, labels=first.labels + item.labels, tags=first.tags + item.tags)
+            if first
+            else item
+        )
+        sizes.append(pixels)
+    return list(distinct.values()), list(distinct), float(np.median(sizes or [0]))
+
+
+def concept_matrix(
+    items: Sequence[Item], listed: Sequence[str] = ()
+) -> tuple[list[str], np.ndarray]:
+    """Names and (photos, concepts) truth. Of a label's spellings, the commonest is its name."""
+    names = {folded(name): name for name in listed}
+    for name, _ in Counter(label for item in items for label in item.labels).most_common():
+        names.setdefault(folded(name), name)
+    if len(names) > MOST_CONCEPTS:
+        raise NearsightError(f"There are {len(names):,} labels; the limit is {MOST_CONCEPTS:,}.")
+    columns = {name: column for column, name in enumerate(sorted(names))}
+    truth = np.zeros((len(items), len(names)), bool)
+    for row, item in enumerate(items):
+        truth[row, [columns[folded(label)] for label in item.labels]] = True
+    return [names[name] for name in columns], truth
+
+
+def _check_size(name: str, items: Sequence[Item]) -> None:
+    if len(items) < LEAST_PHOTOS:
+        raise NearsightError(
+            f"{name} has {len(items)} readable photos, and {LEAST_PHOTOS} are needed."
+        )
+    if not any(item.labels for item in items):
+        raise NearsightError(f"{name} has no labels. A table needs a 'labels' column.")
+    most = int((psutil.virtual_memory().total / BYTES_A_PAIR) ** 0.5)
+    if len(items) > most:
+        raise NearsightError(
+            f"{name} has {len(items):,} photos. Memory grows with the square of their number, and "
+            f"this machine's allows {most:,}. Train on a part."
+        )
+
+
+def _report_rare(concepts: Sequence[str], truth: np.ndarray) -> None:
+    counts = truth.sum(axis=0)
+    for which, words in (
+        (counts == 0, "No training photo has these concepts, so they are never given"),
+        (counts == len(truth), "Every training photo has these concepts, so they are always given"),
+        (
+            (counts > 0) & (counts < FEW),
+            f"Fewer than {FEW} photos have these, so they are unreliable",
+        ),
+    ):
+        if which.any():
+            log.warning("%s: %s.", words, ", ".join(np.array(concepts)[which]))

@@ -1,0 +1,15 @@
+"""Fisher vectors as bytes, whose Manhattan distances are exact sums of integers.
+
+An entry is rounded to a twelfth of a unit vector's root mean square, and 128 stands for 0. Stored
+models and indexes hold these bytes, so the recipe must not change.
+"""
+
+import numpy as np
+
+STEPS_AN_RMS = 12
+
+
+def as_bytes(vectors: np.ndarray) -> np.ndarray:
+    steps = vectors * np.float32(STEPS_AN_RMS * vectors.shape[-1] ** 0.5)
+    steps += 128.5
+    return steps.clip(1, 255, out=steps).astype(np.uint8)

@@ -1,0 +1,85 @@
+"""The innermost step of Manhattan distances: 3 rows against 4, with all 12 sums in registers."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+ROWS, COLUMNS = 3, 4
+VECTOR_BYTES = 32
+_BYTES, _WORDS = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(64), 4)
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, arguments, **options)
+
+
+def _byte_gaps(builder: Any, a: Any, b: Any, has_avx2: bool) -> Any:
+    """Σ |a − b| over each 8 bytes, which is one instruction on x86."""
+    if has_avx2:
+        return _call(builder, "llvm.x86.avx2.psad.bw", _WORDS, a, b)
+    larger, smaller = (_call(builder, f"llvm.{n}.v32i8", _BYTES, a, b) for n in ("umax", "umin"))
+    sums = builder.bitcast(builder.sub(larger, smaller), _WORDS)
+    for shift, mask in ((8, 0x00FF00FF00FF00FF), (16, 0x0000FFFF0000FFFF), (32, 0xFFFFFFFF)):
+        upper = builder.lshr(sums, _WORDS([shift] * 4))
+        sums = builder.add(*(builder.and_(half, _WORDS([mask] * 4)) for half in (sums, upper)))
+    return sums
+
+
+@intrinsic
+def tile_sums(typing: Any, x: Any, i: Any, y: Any, j: Any, start: Any, n_vectors: Any) -> Any:
+    """12 float64 sums, row by row, for x[i:i + 3] and y[j:j + 4], from column `start`.
+
+    Past the last row, that row is used again. The arrays are uint8, float32 or float64.
+    """
+    is_bytes, lanes = x.dtype == types.uint8, 8 * VECTOR_BYTES // x.dtype.bitwidth
+    name = f"v{lanes}f{x.dtype.bitwidth}"
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(context.get_data_type(x.dtype), lanes)
+        has_avx2 = "+avx2" in context.codegen().magic_tuple()[2].split(",")
+
+        def rows(at: int, count: int) -> Any:
+            kind, first = signature.args[at], arguments[at + 1]
+            array = context.make_array(kind)(context, builder, arguments[at])
+            last = builder.sub(builder.extract_value(array.shape, 0), first.type(1))
+            for offset in range(count):
+                row = builder.add(first, first.type(offset))
+                row = builder.select(builder.icmp_signed("<", row, last), row, last)
+                item = cgutils.get_item_pointer(context, builder, kind, array, [row, arguments[4]])
+                yield builder.bitcast(item, vector.as_pointer())
+
+        xs, ys = list(rows(0, ROWS)), list(rows(2, COLUMNS))
+        zero = (_WORDS if is_bytes else vector)(None)
+        sums = [[cgutils.alloca_once_value(builder, zero) for _ in ys] for _ in xs]
+        with cgutils.for_range(builder, arguments[5]) as loop:
+            for row, own in zip(xs, sums, strict=True):
+                a = builder.load(builder.gep(row, [loop.index]), align=1)
+                for column, total in zip(ys, own, strict=True):
+                    b = builder.load(builder.gep(column, [loop.index]), align=1)
+                    if is_bytes:
+                        added = builder.add(
+                            builder.load(total), _byte_gaps(builder, a, b, has_avx2)
+                        )
+                    else:
+                        gaps = _call(builder, f"llvm.fabs.{name}", vector, builder.fsub(a, b))
+                        added = builder.fadd(builder.load(total), gaps)
+                    builder.store(added, total)
+
+        def finish(lanes: Any) -> Any:
+            if is_bytes:
+                total = _call(builder, "llvm.vector.reduce.add.v4i64", ir.IntType(64), lanes)
+                return builder.sitofp(total, ir.DoubleType())
+            reduce, item = f"llvm.vector.reduce.fadd.{name}", vector.element
+            total = _call(builder, reduce, item, item(0), lanes, fastmath=["reassoc"])
+            return context.cast(builder, total, x.dtype, types.float64)
+
+        totals = [finish(builder.load(total)) for own in sums for total in own]
+        return context.make_tuple(builder, signature.return_type, totals)
+
+    result = types.UniTuple(types.float64, ROWS * COLUMNS)
+    return result(x, types.intp, y, types.intp, types.intp, types.intp), generate
