@@ -71,16 +71,29 @@ def _read_only(array: np.ndarray, kind: np.dtype) -> np.ndarray:
     return view
 
 
+@njit(inline="always")
+def _copy(rows: np.ndarray, start: int, length: int, to: np.ndarray) -> None:
+    for i in range(len(rows)):
+        source, target = rows[i, start:], to[i]
+        for d in range(length):
+            target[d] = source[d]
+
+
 @njit(nogil=True, cache=True)
 def _on_cpu(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     sums = np.zeros((len(x) + ROWS, len(y) + COLUMNS))
     lanes, strip = VECTOR_BYTES // x.itemsize, STRIP_BYTES // x.itemsize
     whole = x.shape[1] // lanes * lanes
+    # Copies of the strips are aligned, and an extra cache line keeps their rows in different sets.
+    xs = np.zeros((len(x) + ROWS, strip + 2 * lanes), x.dtype)
+    ys = np.zeros((COLUMNS, strip + 2 * lanes), x.dtype)
     for start in range(0, whole, strip):
-        n_vectors = min(strip, whole - start) // lanes
+        length = min(strip, whole - start)
+        _copy(x, start, length, xs)
         for j in range(0, len(y), COLUMNS):
+            _copy(y[j : j + COLUMNS], start, length, ys)
             for i in range(0, len(x), ROWS):
-                tile = tile_sums(x, i, y, j, start, n_vectors)
+                tile = tile_sums(xs, i, ys, length // lanes)
                 for place in range(ROWS * COLUMNS):
                     sums[i + place // COLUMNS, j + place % COLUMNS] += tile[place]
     for d in range(whole, x.shape[1]):

@@ -1,4 +1,4 @@
-"""The innermost step of Manhattan distances: 3 rows against 4, with all 12 sums in registers."""
+"""The innermost step of Manhattan distances: 2 rows against 4, with all 8 sums in registers."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-ROWS, COLUMNS = 3, 4
+ROWS, COLUMNS = 2, 4
 VECTOR_BYTES = 32
 _BYTES, _WORDS = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(64), 4)
 
@@ -31,10 +31,10 @@ def _byte_gaps(builder: Any, a: Any, b: Any, has_avx2: bool) -> Any:
 
 
 @intrinsic
-def tile_sums(typing: Any, x: Any, i: Any, y: Any, j: Any, start: Any, n_vectors: Any) -> Any:
-    """12 float64 sums, row by row, for x[i:i + 3] and y[j:j + 4], from column `start`.
+def tile_sums(typing: Any, x: Any, i: Any, y: Any, n_vectors: Any) -> Any:
+    """8 float64 sums, row by row, over the first vectors of x[i:i + 2] and y[:4].
 
-    Past the last row, that row is used again. The arrays are uint8, float32 or float64.
+    The arrays are uint8, float32 or float64. Nothing checks that they have those rows.
     """
     is_bytes, lanes = x.dtype == types.uint8, 8 * VECTOR_BYTES // x.dtype.bitwidth
     name = f"v{lanes}f{x.dtype.bitwidth}"
@@ -43,20 +43,18 @@ def tile_sums(typing: Any, x: Any, i: Any, y: Any, j: Any, start: Any, n_vectors
         vector = ir.VectorType(context.get_data_type(x.dtype), lanes)
         has_avx2 = "+avx2" in context.codegen().magic_tuple()[2].split(",")
 
-        def rows(at: int, count: int) -> Any:
-            kind, first = signature.args[at], arguments[at + 1]
+        def rows(at: int, first: Any, count: int) -> Any:
+            kind = signature.args[at]
             array = context.make_array(kind)(context, builder, arguments[at])
-            last = builder.sub(builder.extract_value(array.shape, 0), first.type(1))
             for offset in range(count):
-                row = builder.add(first, first.type(offset))
-                row = builder.select(builder.icmp_signed("<", row, last), row, last)
-                item = cgutils.get_item_pointer(context, builder, kind, array, [row, arguments[4]])
+                place = [builder.add(first, first.type(offset)), first.type(0)]
+                item = cgutils.get_item_pointer(context, builder, kind, array, place)
                 yield builder.bitcast(item, vector.as_pointer())
 
-        xs, ys = list(rows(0, ROWS)), list(rows(2, COLUMNS))
+        xs, ys = list(rows(0, arguments[1], ROWS)), list(rows(2, arguments[1].type(0), COLUMNS))
         zero = (_WORDS if is_bytes else vector)(None)
         sums = [[cgutils.alloca_once_value(builder, zero) for _ in ys] for _ in xs]
-        with cgutils.for_range(builder, arguments[5]) as loop:
+        with cgutils.for_range(builder, arguments[3]) as loop:
             for row, own in zip(xs, sums, strict=True):
                 a = builder.load(builder.gep(row, [loop.index]), align=1)
                 for column, total in zip(ys, own, strict=True):
@@ -82,4 +80,4 @@ def tile_sums(typing: Any, x: Any, i: Any, y: Any, j: Any, start: Any, n_vectors
         return context.make_tuple(builder, signature.return_type, totals)
 
     result = types.UniTuple(types.float64, ROWS * COLUMNS)
-    return result(x, types.intp, y, types.intp, types.intp, types.intp), generate
+    return result(x, types.intp, y, types.intp), generate
