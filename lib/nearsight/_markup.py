@@ -2,10 +2,14 @@
 
 import base64
 import io
+from pathlib import Path
 from typing import TypeVar
 
 import jinja2
 from PIL import Image, ImageOps
+
+from nearsight._errors import NearsightError
+from nearsight.media._files import iterate_frames
 
 T = TypeVar("T")
 
@@ -23,6 +27,14 @@ def thumbnail(picture: Image.Image, side: int = 160) -> str:
     buffer = io.BytesIO()
     ImageOps.fit(picture, (side, side)).save(buffer, "JPEG", quality=80)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def picture_or_blank(file: str | Path | None, frame: str = "middle") -> str:
+    """A corpus or an index works without its files."""
+    try:
+        return thumbnail(next(iterate_frames(Path(file), frame))) if file else ""
+    except NearsightError:
+        return ""
 
 
 def spreadsheet_text(value: T) -> T | str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from nearsight import NearsightError
-from nearsight.cli import _annotate, _caption, _corpus, _study
+from nearsight.cli import _annotate, _caption, _corpus, _search, _study
 
 __all__ = ["main"]
 
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.add_typer(_corpus.app, name="corpus")
 app.command()(_caption.caption)
 app.add_typer(_annotate.app, name="annotate")
+app.add_typer(_search.app, name="search")
 app.command(context_settings={"ignore_unknown_options": True})(_study.study)
 app.command()(_study.bench)
 app.command()(_study.report)

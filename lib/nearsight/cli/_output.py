@@ -5,14 +5,11 @@ import json
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
-from functools import lru_cache
-from pathlib import Path
+from functools import lru_cache, partial
 
-from nearsight._errors import NearsightError
-from nearsight._markup import spreadsheet_text, templates, thumbnail
+from nearsight._markup import picture_or_blank, spreadsheet_text, templates
 from nearsight.captioning import Caption
 from nearsight.cli._options import printable
-from nearsight.media._files import iterate_frames
 
 SHOWN = 5  # neighbours; JSON has them all
 
@@ -43,15 +40,9 @@ def write_csv(captions: Iterable[Caption]) -> None:
 
 
 def write_html(captions: Iterable[Caption], frame: str) -> None:
-    @lru_cache(maxsize=4096)
-    def picture(file: str) -> str:
-        try:
-            return thumbnail(
-                next(iterate_frames(Path(file), "first" if frame == "first" else "middle"))
-            )
-        except NearsightError:  # a corpus works without its files
-            return ""
-
+    picture = lru_cache(4096)(
+        partial(picture_or_blank, frame="first" if frame == "first" else "middle")
+    )
     page = templates.get_template("contact_sheet.html")
     sys.stdout.writelines(
         page.generate(title="Captions", captions=captions, picture=picture, shown=SHOWN)

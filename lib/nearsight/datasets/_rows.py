@@ -18,11 +18,11 @@ TITLE_LINES = 50  # how far down the header may stand
 Row = dict[str, Any]
 
 
-def read_rows(file: Path, key: str) -> Iterator[tuple[int, Row]]:
-    """Line numbers and rows, with column names in lower case. The header is the line with `key`."""
+def read_rows(file: Path, *keys: str) -> Iterator[tuple[int, Row]]:
+    """Line numbers and rows, with column names in lower case. The header is the line with a key."""
     if file.suffix.lower() in (".jsonl", ".ndjson", ".json"):
         return _json_rows(file)
-    return _delimited_rows(file, key)
+    return _delimited_rows(file, keys)
 
 
 def _column(name: str) -> str:
@@ -42,11 +42,11 @@ def _json_rows(file: Path) -> Iterator[tuple[int, Row]]:
         yield number, {_column(name): value for name, value in row.items()}
 
 
-def _delimited_rows(file: Path, key: str) -> Iterator[tuple[int, Row]]:
+def _delimited_rows(file: Path, keys: tuple[str, ...]) -> Iterator[tuple[int, Row]]:
     lines = io.StringIO(read_text(file))
     number = 1
     try:
-        header_line, separator, columns = _find_header(file, lines, key)
+        header_line, separator, columns = _find_header(file, lines, keys)
         number = header_line + 1
         width = max(place for place, name in enumerate(columns, start=1) if name)
         rest = lines.readlines()
@@ -91,14 +91,17 @@ def _swallows_a_row(cells: list[str], separator: str) -> bool:
     return any(Path(part.strip()).suffix.lower() in MEDIA_SUFFIXES for part in parts)
 
 
-def _find_header(file: Path, lines: Iterator[str], key: str) -> tuple[int, str, list[str]]:
+def _find_header(
+    file: Path, lines: Iterator[str], keys: tuple[str, ...]
+) -> tuple[int, str, list[str]]:
     """Consume lines up to the header; return its number, its separator and its columns."""
     for number, line in enumerate(islice(lines, TITLE_LINES), start=1):
         for separator in SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             columns = [_column(cell) for cell in cells]
-            if key in columns:
+            if set(keys) & set(columns):
                 if twice := {name for name in columns if name and columns.count(name) > 1}:
                     raise NearsightError(f"{file} has two columns named {min(twice)!r}.")
                 return number, separator, columns
-    raise NearsightError(f"{file} has no header with a column named {key!r}.")
+    names = " or ".join(map(repr, keys))
+    raise NearsightError(f"{file} has no header with a column named {names}.")

@@ -158,6 +158,10 @@ class Chapter:
         """Pictures and captions. They belong to their datasets, so they are never published."""
         _show("gallery", rows)
 
+    def grids(self, grids: Sequence[object]) -> None:
+        """Search results, which are never published either."""
+        _show("grids", grids)
+
     def save_table(self, name: str, table: pd.DataFrame) -> None:
         text = table.map(spreadsheet_text).to_csv(index=False, lineterminator="\n")
         self._save(f"tables/{self.name[:2]}_{slug(name)}.csv", text.encode())

@@ -17,6 +17,14 @@ class Row:
     strips: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Grid:
+    """Labelled strips of search results: each a picture, its text, and whether it is relevant."""
+
+    title: str
+    strips: dict[str, list[tuple[str, str, bool]]]
+
+
 def picture_of(item: Item) -> str:
     return thumbnail(load_frames(item.file)[0])
 

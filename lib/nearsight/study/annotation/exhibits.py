@@ -119,7 +119,7 @@ def examples(data: Measured, runs: Runs, seed: int, n: int = 6) -> list[Row]:
 def claims(data: Measured, runs: Runs) -> list[Claim]:
     def better(text: str, ours: str, other: str) -> Claim:
         pair = (precisions(data, runs[name]) for name in (ours, other))
-        return judge(text, data.name, f"MAP, {ours} / {other}", *pair, above=1)
+        return judge(text, data.name, f"MAP, {ours} ÷ {other}", *pair, above=1)
 
     result = [better("Tags add to pixels", BEST, "visual, weighted")]
     for kernels, gain, words in (
@@ -130,7 +130,7 @@ def claims(data: Measured, runs: Runs) -> list[Claim]:
         gains = np.subtract(*(precisions(data, runs[name]) for name in names))
         text, claimed = f"{words}, weighting adds {gain} MAP or more", np.full(len(gains), gain)
         result.append(better(f"{words}, weighting beats averaging", *names))
-        result.append(judge(text, data.name, f"gain / {gain}", gains, claimed, above=1))
+        result.append(judge(text, data.name, f"gain ÷ {gain}", gains, claimed, above=1))
     result.append(better("Distance kernels beat Fisher kernels", FLOATS, LINEAR))
     return result
 

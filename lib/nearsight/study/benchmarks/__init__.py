@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from nearsight.study.benchmarks import annotation, captions, corpus, fisher, search
+from nearsight.study.benchmarks import annotation, captions, corpus, fisher, search, text
 from nearsight.study.benchmarks.measurement import Measurement
 from nearsight.study.fisher.photos import workload
 from nearsight.study.fisher.workload import Workload
@@ -26,4 +26,5 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Measurement]]] = {
     "sift": lambda data: fisher.dense_sift(_photos(data)),
     "manhattan": lambda data: annotation.manhattan(),
     "annotation": lambda data: annotation.paper_size(),
+    "text": lambda data: text.large_collection(),
 }

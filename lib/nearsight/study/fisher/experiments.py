@@ -14,12 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 from nearsight.fisher import GaussianMixture, fisher_vectors
 from nearsight.study.claims import Claim, judge, not_measured
 from nearsight.study.fisher import speed
-from nearsight.study.fisher.workload import PAPER_POINTS, D, K, Workload
+from nearsight.study.fisher.workload import PAPER_POINTS, D, Workload
 from nearsight.study.timing import race
 
 BYTE_SCALE = 512  # SIFT is usually stored as bytes, at this length
 CUTOFFS = (0, 1e-6, 1e-4, 1e-2, 0.1, 0.5)
-PAPER_SECONDS, ITERATIONS = 20 * 60, 100
+PAPER_SECONDS, ITERATIONS, TIMED_POINTS = 20 * 60, 100, 60_000
 Record = Mapping[str, Any] | None  # of a GPU run
 
 
@@ -92,17 +92,14 @@ def gpu_label(record: Record) -> str:
     return "The GPU rows are from {gpu} beside {cpu}, at commit {commit}.".format(**record)
 
 
-def claims(
-    name: str, lost: pd.DataFrame, cut: pd.DataFrame, times: pd.DataFrame, record: Record
-) -> list[Claim]:
+def claims(work: Workload, lost: pd.DataFrame, cut: pd.DataFrame, record: Record) -> list[Claim]:
     def by_point(rows: pd.DataFrame, column: str) -> np.ndarray:
         return rows.groupby("point")[column].mean().to_numpy()
 
     few, many = (lost[lost.K == k] for k in (lost.K.min(), lost.K.max()))
     errors, dense = by_point(many, "error"), cut[cut["cut-off"] == "0"]["non-zero entries"]
-    ours = times[(times.task == speed.EM) & (times.rival == "ours, CPU")]
-    ours = ours[ours.N == ours.N.max()]
-    fit = ITERATIONS * ours.seconds * (PAPER_POINTS * K * D) / (ours.N * ours.K * ours.D)
+    name, step = work.name, speed.iteration(work.points(TIMED_POINTS), work.mixture(), "cpu")
+    fit = ITERATIONS * race({"": step}, 5)[""] * PAPER_POINTS / TIMED_POINTS
     return [
         judge(
             "Plain float32 densities underflow",
@@ -115,7 +112,7 @@ def claims(
         judge(
             "They underflow more with many Gaussians",
             name,
-            f"points lost, K = {lost.K.max()} / K = {lost.K.min()}",
+            f"points lost, K = {lost.K.max()} ÷ K = {lost.K.min()}",
             by_point(many, "float32"),
             by_point(few, "float32"),
             above=1,
@@ -123,7 +120,7 @@ def claims(
         judge(
             "Logarithms are not enough to prevent it",
             name,
-            "error of log-domain posteriors / 0.001",
+            "error of log-domain posteriors ÷ 0.001",
             errors,
             np.full(len(errors), 1e-3),
             above=1,
@@ -139,7 +136,7 @@ def claims(
         judge(
             "Our addition: this CPU fits 3 million points within the 20 minutes of the paper's GPU",
             name,
-            f"20 minutes / {ITERATIONS} iterations, scaled from {ours.N.max():,} points",
+            f"20 minutes ÷ {ITERATIONS} iterations, scaled from {TIMED_POINTS:,} points",
             np.full(len(fit), PAPER_SECONDS),
             fit,
             above=1,
@@ -155,7 +152,7 @@ def _gpu_claim(record: Record, rival: str, factor: int, words: str) -> Claim:
         return not_measured(text, "no GPU", f"> {factor}")
     rows = (row for row in record["comparisons"] if row["task"] == speed.ENCODING)
     seconds = {row["rival"]: row["seconds"] for row in rows}
-    measure = f"time of {rival} / ours, GPU"
+    measure = f"time of {rival} ÷ ours, GPU"
     return judge(text, record["gpu"], measure, seconds[rival], seconds["ours, GPU"], above=factor)
 
 

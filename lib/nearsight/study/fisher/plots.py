@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
-from PIL import Image
+from PIL import Image, ImageOps
 
 from nearsight.fisher import GaussianMixture
 from nearsight.study.fisher.workload import D, Workload
@@ -69,7 +69,7 @@ def convergence(bounds: pd.DataFrame) -> Figure:
         left.plot(bounds[name].iloc[1:], label=name, **look)
     left.set(xlabel="iterations done", ylabel="mean log-likelihood")
     right.semilogy((bounds[random] - bounds[peer]).abs().clip(lower=1e-8), c=BLUE)
-    right.set(xlabel="iterations done", ylabel="our distance from scikit-learn")
+    right.set(xlabel="iterations done", ylabel="our distance from scikit-learn", ylim=(1e-8, 0.1))
     plain_log_labels(right)
     shared_legend(figure)
     return figure
@@ -88,7 +88,7 @@ def underflow(lost: pd.DataFrame) -> Figure:
         axes.set(title=title, xlabel=AXES["D"])
         log_ticks(axes, lost.D)
     for axes in row[:2]:
-        axes.set(ylim=(-0.03, 1.03), ylabel="share of points whose densities are all 0")
+        axes.set(ylim=(-0.03, 1.03), ylabel="share of points lost")
     row[2].set(yscale="log", ylabel="mean error of the posteriors", ylim=(1e-8, 1e-3))
     plain_log_labels(row[2])
     shared_legend(figure)
@@ -96,11 +96,11 @@ def underflow(lost: pd.DataFrame) -> Figure:
 
 
 @styled
-def responses(work: Workload, gmm: GaussianMixture, rows: int = 8, columns: int = 16) -> Figure:
+def responses(work: Workload, gmm: GaussianMixture, rows: int = 8) -> Figure:
     """Half of a row for each of some Gaussians: its likeliest patch in each of several pictures."""
     chosen = np.argsort(-gmm.weights_)[np.linspace(0, len(gmm.weights_) - 1, 2 * rows).astype(int)]
-    side, half = 40, columns // 2
-    sheet = Image.new("RGB", ((columns + 1) * (side + 2), rows * (side + 6)), "white")
+    side, half = 40, min(8, len(work.sets))
+    sheet = Image.new("RGB", ((2 * half + 1) * (side + 2), rows * (side + 6)), "white")
     for place, k in enumerate(chosen):
         costs = [
             ((own[:, :D] - gmm.means_[k]) ** 2 / gmm.covariances_[k]).sum(1) for own in work.sets
@@ -110,6 +110,7 @@ def responses(work: Workload, gmm: GaussianMixture, rows: int = 8, columns: int 
             corner = own.centres[best] - own.sizes[best] // 2
             picture = Image.fromarray(np.asarray(work.pictures[number]))
             patch = picture.crop((*corner, *(corner + own.sizes[best]))).resize((side, side))
+            patch = ImageOps.autocontrast(patch.convert("L"))  # as SIFT sees it
             sheet.paste(
                 patch, ((place % 2 * (half + 1) + column) * (side + 2), place // 2 * (side + 6))
             )

@@ -1,0 +1,106 @@
+"""`search build`, `query` and `run`."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nearsight._errors import NearsightError
+from nearsight.cli._options import AsJson, Device, Method, Split, printable
+
+app = typer.Typer(help="Find pictures by words in English, German or French.", no_args_is_help=True)
+
+Index = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folder.")]
+
+
+@app.command()
+def build(
+    index: Index,
+    source: Annotated[
+        Path, typer.Argument(help="A table with 'file' and 'en', 'de' or 'fr'; or a folder.")
+    ],
+    split: Split = "train",
+    method: Method = "paper",
+    pictures: Annotated[bool, typer.Option(help="Whether to look at the pictures too.")] = True,
+    model: Annotated[
+        Path | None, typer.Option(help="An annotation model whose colour mixture to use.")
+    ] = None,
+    device: Device = "auto",
+) -> None:
+    """Make an index, or replace one. An interrupted run resumes."""
+    from nearsight.search import build_index
+
+    built = build_index(
+        index, source, split=split, method=method, pictures=pictures, model=model, device=device
+    )
+    print(
+        f"{index} holds {built.documents:,} documents: {built.texts:,} with text and "
+        f"{built.pictures:,} with a picture; {len(built.skipped):,} files skipped."
+    )
+    raise typer.Exit(1 if built.skipped else 0)
+
+
+@app.command()
+def query(
+    index: Index,
+    text: Annotated[
+        list[str] | None, typer.Argument(metavar="TEXT", help="Words in any of the languages.")
+    ] = None,
+    en: Annotated[str, typer.Option(help="The query in English, in place of TEXT.")] = "",
+    de: Annotated[str, typer.Option(help="The query in German.")] = "",
+    fr: Annotated[str, typer.Option(help="The query in French.")] = "",
+    like: Annotated[
+        Path | None, typer.Option(help="An example picture, in place of words.")
+    ] = None,
+    top: Annotated[int, typer.Option(help="How many hits.")] = 20,
+    method: Method = "paper",
+    as_json: AsJson = False,
+    as_html: Annotated[bool, typer.Option("--html", help="A page of thumbnails.")] = False,
+) -> None:
+    """Show the best hits, and what each stage gave them."""
+    by_language = {key: own for key, own in {"en": en, "de": de, "fr": fr}.items() if own}
+    if bool(text) + bool(by_language) + bool(like) > 1:
+        raise NearsightError("Give TEXT, or --en, --de and --fr, or --like.")
+    if as_json and as_html:
+        raise NearsightError("Choose one of --json and --html.")
+    from nearsight._markup import picture_or_blank, templates
+    from nearsight.search import Searcher
+
+    searcher, words = Searcher(index, method=method), " ".join(text or [])
+    hits = searcher.like(like, top) if like else searcher.search(by_language or words, top)
+    if not hits:
+        print("Nothing matches.", file=sys.stderr)
+    if as_html:
+        title = f"Like {like}" if like else words or " · ".join(by_language.values())
+        page = templates.get_template("hits.html")
+        sys.stdout.writelines(page.generate(title=title, hits=hits, picture=picture_or_blank))
+        return
+    for rank, hit in enumerate(hits, start=1):
+        snippet = next(iter(hit.texts.values()), "")[:80]
+        line = f"{rank:3} {hit.score:.3f} {hit.file or hit.id}  {snippet}"
+        print(json.dumps(asdict(hit)) if as_json else printable(line.rstrip()))
+
+
+@app.command()
+def run(
+    index: Index,
+    topics: Annotated[Path, typer.Argument(help="A table with 'id' and any of 'en', 'de', 'fr'.")],
+    method: Method = "paper",
+) -> None:
+    """Write each topic's best 1,000 in TREC format."""
+    from nearsight.datasets._collections import load_topics
+    from nearsight.search import Searcher
+    from nearsight.search._trec import trec_lines
+
+    queries, searcher, failed = load_topics(topics), Searcher(index, method=method), False
+    for topic, texts in queries.items():
+        try:
+            ids = [hit.id for hit in searcher.search(texts, 1000)]
+            sys.stdout.writelines(trec_lines(topic, ids, f"nearsight-{method}"))
+        except NearsightError as error:
+            print(printable(f"Skipped topic {topic}: {error}"), file=sys.stderr)
+            failed = True
+    raise typer.Exit(1 if failed else 0)

@@ -1,0 +1,139 @@
+"""A BM25 index for each language, side by side in one term-by-document matrix.
+
+    score = Σ idf(t) · tf / (tf + k₁ (1 − b + b · length / mean length))
+    idf(t) = ln(1 + (N − df + ½) / (df + ½))
+
+This is Lucene's form. N and the mean length count only the documents that have the language.
+"""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from typing import Any, Self
+
+import numpy as np
+from numba import njit
+from scipy.sparse import csr_array, hstack
+from tqdm import tqdm
+
+from nearsight._progress import progress
+from nearsight.datasets._documents import LANGUAGES, Document
+from nearsight.search._compounds import with_parts
+from nearsight.search._words import Analyser
+
+K1, B = 1.5, 0.75
+
+
+@dataclass(frozen=True)
+class TextIndex:
+    """`terms` are sorted within each language, and numbered on across them."""
+
+    terms: dict[str, list[str]]
+    counts: csr_array  # (documents, terms)
+    postings: csr_array  # (terms, documents): BM25's summands
+    has: np.ndarray  # (languages, documents)
+
+    @classmethod
+    def of(cls, documents: Sequence[Document], analyser: Analyser) -> Self:
+        with progress(len(LANGUAGES) * len(documents), "Indexing", "texts") as bar:
+            counted = [_count(documents, language, analyser, bar) for language in LANGUAGES]
+        terms, blocks = zip(*counted, strict=True)
+        postings = hstack([_summands(block) for block in blocks], format="csr").T.tocsr()
+        has = np.array([np.diff(block.indptr) > 0 for block in blocks])
+        return cls(
+            dict(zip(LANGUAGES, terms, strict=True)), hstack(blocks, format="csr"), postings, has
+        )
+
+    @cached_property
+    def numbers(self) -> dict[str, dict[str, int]]:
+        numbers = count()
+        return {
+            language: dict(zip(own, numbers, strict=False)) for language, own in self.terms.items()
+        }
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        return dict(zip(LANGUAGES, self.has.sum(axis=1).tolist(), strict=True))
+
+    def df(self, term: str, language: str) -> int:
+        number, starts = self.numbers[language].get(term), self.postings.indptr
+        return 0 if number is None else int(starts[number + 1] - starts[number])
+
+    def idf(self, term: str, language: str) -> float:
+        return float(_idf(self.df(term, language), self.sizes[language]))
+
+    def add(self, term: str, language: str, weight: float, scores: np.ndarray) -> None:
+        """Add the term's weighted summand to the score of each document that has it."""
+        if (number := self.numbers[language].get(term)) is not None:
+            _add(*self.posting(number), np.float32(weight), scores)
+
+    def posting(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        own = slice(*self.postings.indptr[number : number + 2])
+        return self.postings.indices[own], self.postings.data[own]
+
+    def distributions(self, documents: np.ndarray) -> csr_array:
+        """Of these documents' terms: a row for each document and language, in that order."""
+        rows, ends = self.counts[documents], np.cumsum([len(own) for own in self.terms.values()])
+        owners = np.repeat(len(ends) * np.arange(len(documents)), np.diff(rows.indptr))
+        owners += np.searchsorted(ends, rows.indices, side="right")
+        starts = np.searchsorted(owners, np.arange(len(ends) * len(documents) + 1))
+        shares = rows.data / np.bincount(owners, rows.data)[owners]
+        return csr_array((shares, rows.indices, starts), (len(starts) - 1, rows.shape[1]))
+
+
+def _count(
+    documents: Sequence[Document], language: str, analyser: Analyser, bar: tqdm
+) -> tuple[list[str], csr_array]:
+    """Each distinct word is stemmed once."""
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    columns, counts, starts = array("i"), array("f"), array("i", [0])
+    for document in documents:
+        own = Counter(analyser.content(document.texts.get(language, ""), language))
+        columns.extend(map(numbers.__getitem__, own))
+        counts.extend(own.values())
+        starts.append(len(columns))
+        bar.update()
+    by_word = csr_array(
+        (np.array(counts, np.float32), columns, starts), (len(documents), len(numbers))
+    )
+    stems = [[stem] for stem in analyser.stems(list(numbers), language)]
+    if language == "de":
+        totals = Counter[str]()
+        for (stem,), total in zip(stems, by_word.sum(axis=0).tolist(), strict=True):
+            totals[stem] += total
+        stems = [with_parts(word, totals.__getitem__, analyser) for word in numbers]
+    flat = [stem for own in stems for stem in own]
+    terms = {term: number for number, term in enumerate(sorted(set(flat)))}
+    places = (
+        np.array([terms[stem] for stem in flat], np.int32),
+        np.cumsum([0, *map(len, stems)], dtype=np.int32),
+    )
+    matrix = by_word @ csr_array(
+        (np.ones(len(flat), np.float32), *places), (len(stems), len(terms))
+    )
+    matrix.sum_duplicates()
+    return list(terms), matrix
+
+
+def _idf(df: Any, n: Any) -> Any:
+    return np.log1p((n - df + 0.5) / (df + 0.5))
+
+
+def _summands(counts: csr_array) -> csr_array:
+    lengths, summands = counts.sum(axis=1), counts.copy()
+    if n := np.count_nonzero(lengths):
+        norms = np.repeat(
+            K1 * (1 - B + B * lengths * n / lengths.sum(dtype=float)), np.diff(counts.indptr)
+        )
+        idf = _idf(np.bincount(counts.indices, minlength=counts.shape[1]), n)
+        summands.data[:] = idf[counts.indices] * counts.data / (counts.data + norms)
+    return summands
+
+
+@njit(nogil=True, cache=True)
+def _add(documents: np.ndarray, summands: np.ndarray, weight: float, scores: np.ndarray) -> None:
+    for i in range(len(documents)):
+        scores[np.uint32(documents[i])] += weight * summands[i]

@@ -1,0 +1,136 @@
+"""Queries in, hits out, by a stored index."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import isnan
+from pathlib import Path
+
+import numpy as np
+
+from nearsight._checks import check_count
+from nearsight._errors import NearsightError, choose
+from nearsight._progress import log
+from nearsight.datasets._documents import LANGUAGES
+from nearsight.media._photos import load_photo
+from nearsight.search._building import METHODS
+from nearsight.search._feedback import TOP, rerank, text_similarities
+from nearsight.search._files import read_text, shelf
+from nearsight.search._pictures import Pictures
+from nearsight.search._ranking import Ranking, Settings, TextRanker
+from nearsight.search._wordnet import NO_WORDNET, find_wordnet
+from nearsight.search._words import words
+
+DEPTH, VISUAL_DEPTH = 1000, 100
+MAX_QUERY_LENGTH = 10_000  # characters
+
+Query = str | Mapping[str, str]
+
+
+class EmptyQuery(NearsightError):
+    """There is no word to search for."""
+
+
+@dataclass(frozen=True)
+class Hit:
+    """`texts` has the start of each language's text, and `parts` what each stage gave it.
+
+    In the top ten, `score` is the sum of `BM25`, `synonyms` and `file name`. Below, it follows
+    `visual` where that is given, and else `feedback`.
+    """
+
+    id: str
+    file: str | None
+    score: float
+    parts: dict[str, float]
+    texts: dict[str, str]
+
+
+class Searcher:
+    """Searches an index that `build_index` made. Several threads may search at once."""
+
+    def __init__(self, index: str | Path, *, method: str = "paper") -> None:
+        self._settings, self._shelf = choose(METHODS, method, "method"), shelf(index)
+        folder, _ = self._shelf.read()
+        with self._shelf.checked():
+            stored = read_text(folder)
+            has_pictures = stored.picture_rows.max() >= 0
+            self._pictures = Pictures(folder, stored.picture_rows) if has_pictures else None
+        self._home, self._documents = folder.parent, stored.documents
+        self._text = TextRanker(stored.index, stored.names, stored.analyser, find_wordnet())
+        if not self._text.wordnet:
+            log.warning(NO_WORDNET)
+
+    def __len__(self) -> int:
+        return len(self._documents)
+
+    def search(self, query: Query, top: int = 20) -> list[Hit]:
+        """A text, which is tried in every language; or texts by language, as `{"de": "Hund"}`."""
+        depth = max(check_count(top, "top"), DEPTH)
+        return self._hits(self._rank(query, self._settings, depth).take(slice(top)))
+
+    def like(self, picture: str | Path, top: int = 20) -> list[Hit]:
+        """The pictures most like this one. A copy of it scores 1."""
+        check_count(top, "top")
+        if not self._pictures:
+            raise NearsightError(f"{self._shelf.folder} was built without pictures.")
+        example = load_photo(Path(picture))
+        with self._shelf.checked():
+            scores = self._pictures.similarities_to(example)
+        ranking = Ranking(np.flatnonzero(self._pictures.rows >= 0), scores, {"visual": scores})
+        return self._hits(ranking.take(np.argsort(-scores, kind="stable")[:top]))
+
+    def _rank(self, query: Query, settings: Settings, depth: int = DEPTH) -> Ranking:
+        if isinstance(query, str):  # a language that a hit has may not be one that was meant
+            settings = replace(settings, aggregate="maximum", normalise=True)
+        ranking = self._text.rank(self._content(query), settings, depth)
+        if not len(ranking.documents) and isinstance(query, str):
+            for language in LANGUAGES:
+                self._content({language: query})
+        if settings.feedback and len(ranking.documents) > TOP:
+            ranking = self._feedback(ranking, settings.feedback)
+        if settings.visual and self._pictures and len(ranking.documents) > TOP:
+            with self._shelf.checked():
+                hits, top = ranking.documents[TOP:VISUAL_DEPTH], ranking.documents[:TOP]
+                similarities = self._pictures.similarities(hits, top)
+            if similarities is not None:
+                ranking = rerank(ranking, similarities, settings.visual, "visual")
+        return ranking
+
+    def _feedback(self, ranking: Ranking, reading: str) -> Ranking:
+        similarities = text_similarities(self._text.index, ranking.documents[:DEPTH])
+        return rerank(ranking, similarities, reading, "feedback")
+
+    def _content(self, query: Query) -> dict[str, list[str]]:
+        """The words to search for, by language."""
+        texts = dict.fromkeys(LANGUAGES, query) if isinstance(query, str) else dict(query)
+        for language, text in texts.items():
+            choose(dict.fromkeys(LANGUAGES), language, "language")
+            if not isinstance(text, str) or len(text) > MAX_QUERY_LENGTH:
+                raise NearsightError(f"A query is text of up to {MAX_QUERY_LENGTH:,} characters.")
+        analyser = self._text.analyser
+        content = {language: analyser.content(text, language) for language, text in texts.items()}
+        if isinstance(query, str):  # elsewhere, a stray "the" would count as a rare word
+            english = analyser.stop_words["en"]
+            content = {key: [w for w in own if w not in english] for key, own in content.items()}
+        if not any(map(words, texts.values())):
+            raise EmptyQuery("The query is empty. Give a word to search for.")
+        if not any(content.values()):
+            raise EmptyQuery(
+                "The query has only stop words, such as 'the'. Add a more telling word."
+            )
+        return {language: content[language] for language in LANGUAGES if content.get(language)}
+
+    def _hits(self, ranking: Ranking) -> list[Hit]:
+        hits, parts = [], {name: own.tolist() for name, own in ranking.parts.items()}
+        for place, number in enumerate(ranking.documents.tolist()):
+            name, file, relative, texts = self._documents[number]
+            if relative and os.access(
+                beside := os.path.normpath(f"{self._home}/{relative}"), os.F_OK
+            ):
+                file = beside  # the pictures were moved along with the index
+            own = {
+                stage: values[place] for stage, values in parts.items() if not isnan(values[place])
+            }
+            hits.append(Hit(name, file or None, float(ranking.scores[place]), own, dict(texts)))
+        return hits

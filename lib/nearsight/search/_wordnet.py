@@ -1,0 +1,74 @@
+"""English synonyms, from WordNet's database files (their format is in wndb(5WN))."""
+
+import os
+import sys
+import zipfile
+from bisect import bisect_left
+from functools import cache, lru_cache
+from pathlib import Path
+
+SENSES = 1  # of each part of speech; they are listed by frequency
+ENDINGS = {  # morphy(7WN)'s rules of detachment
+    "noun": "s: ses:s xes:x zes:z ches:ch shes:sh men:man ies:y",
+    "verb": "s: ies:y es:e es: ed:e ed: ing:e ing:",
+    "adj": "er: est: er:e est:e",
+}
+NO_WORDNET = (
+    "WordNet was not found, so queries are not expanded. Install Debian's wordnet-base or "
+    "conda-forge's nltk_data, or name its folder in NEARSIGHT_WORDNET."
+)
+
+
+class WordNet:
+    def __init__(self, folder: Path | zipfile.Path) -> None:
+        self._read = cache(lambda name: b"\n" + (folder / name).read_bytes())
+        self.synonyms = lru_cache(4096)(self._synonyms)
+
+    def _synonyms(self, word: str) -> list[str]:
+        """The single words that share one of its commonest senses, without the word's own forms."""
+        found, forms = [], {word}
+        for part, rules in ENDINGS.items():
+            bases = [word, *self._line(f"{part}.exc", word)[1:]]
+            for ending, base in (rule.split(":") for rule in rules.split()):
+                bases += [word.removesuffix(ending) + base] * word.endswith(ending)
+            if entry := next(
+                filter(None, (self._line(f"index.{part}", b) for b in bases if b)), None
+            ):
+                forms.add(entry[0])
+                for offset in entry[-int(entry[2]) :][:SENSES]:
+                    data = self._read(f"data.{part}")
+                    synset = (
+                        data[int(offset) + 1 : data.index(b"|", int(offset) + 1)].decode().split()
+                    )
+                    lemmas = synset[4 : 4 + 2 * int(synset[3], 16) : 2]
+                    found += [lemma.partition("(")[0].lower() for lemma in lemmas]
+        return [each for each in dict.fromkeys(found) if each.isalpha() and each not in forms]
+
+    def _line(self, name: str, word: str) -> list[str]:
+        """The fields of the line that starts with the word, by bisection: the lines are sorted."""
+        text, key = self._read(name), word.encode() + b" "
+
+        def line_at(place: int) -> bytes:
+            start = text.rfind(b"\n", 0, place + 1) + 1
+            return text[start : text.find(b"\n", start)]
+
+        line = line_at(bisect_left(range(len(text) - 1), key, key=line_at))
+        return line.decode().split() if line.startswith(key) else []
+
+
+def find_wordnet() -> WordNet | None:
+    """NEARSIGHT_WORDNET, if it is set, is the only place tried."""
+    named = os.environ.get("NEARSIGHT_WORDNET")
+    nltk = (
+        Path(sys.prefix, "nltk_data"),
+        Path(sys.prefix, "lib/nltk_data"),
+        Path.home() / "nltk_data",
+    )
+    places = [Path("/usr/share/wordnet"), *(own / "corpora/wordnet" for own in nltk)]
+    for place in [Path(named)] if named else places:
+        for folder in (place, place / "dict"):
+            if (folder / "index.noun").is_file():
+                return WordNet(folder)
+        if zipfile.is_zipfile(archive := place.with_suffix(".zip")):
+            return WordNet(zipfile.Path(archive, "wordnet/"))
+    return None
