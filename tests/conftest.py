@@ -8,6 +8,7 @@ import pytest
 from host_cupy import make as make_host_cupy
 from PIL import Image
 
+from nearsight.cli import main
 from nearsight.datasets._demo import demo_dataset
 
 REPOSITORY = Path(__file__).parents[1]
@@ -77,3 +78,14 @@ def host_cupy(_host_cupy, monkeypatch):
         pytest.skip("there is no C++ compiler")
     monkeypatch.setitem(sys.modules, "cupy", _host_cupy)
     return _host_cupy
+
+
+@pytest.fixture
+def run(capsys):
+    def call(*arguments, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        assert stop.value.code == status
+        return capsys.readouterr().out
+
+    return call

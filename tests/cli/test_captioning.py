@@ -7,21 +7,9 @@ import sys
 
 import pytest
 
-from nearsight.cli import main
 from nearsight.datasets._demo import demo_dataset
 
 AWKWARD = "=1+1 <script>\x1b[2J"
-
-
-@pytest.fixture
-def run(capsys):
-    def call(*arguments, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(list(map(str, arguments)))
-        assert stop.value.code == status
-        return capsys.readouterr().out
-
-    return call
 
 
 @pytest.fixture

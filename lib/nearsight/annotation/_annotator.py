@@ -35,10 +35,13 @@ class Annotator:
     """Gives photos the `concepts` of a model that `train_annotator` made.
 
     `threshold` is `f`, for the best F-measure, or `frequency`, to give each concept about as often
-    as in training. A photo with none of the training tags is judged by its pixels alone.
+    as in training. With `tags=False` photos are judged by their pixels alone. So is a photo without
+    a known tag, unless the model has learned from untagged photos too.
     """
 
-    def __init__(self, model: str | Path, *, threshold: str = "f", device: str = "auto") -> None:
+    def __init__(
+        self, model: str | Path, *, threshold: str = "f", tags: bool = True, device: str = "auto"
+    ) -> None:
         choose(RULES, threshold, "threshold")
         self._shelf, self._threshold = shelf(model), threshold
         folder, facts = self._shelf.read()
@@ -50,6 +53,8 @@ class Annotator:
             for key, array in load_file(folder / "svm.safetensors").items():
                 name, part = key.split(".")
                 setattr(self._svms[name], part, array)
+        self._uses_tags = tags and bool(self._tags)
+        self._knows_untagged = self._tags.has_untagged()
 
     def annotate(self, file: str | Path, tags: str | Iterable[str] = ()) -> Annotation:
         """One photo. One that cannot be read raises `NearsightError`."""
@@ -94,7 +99,8 @@ class Annotator:
         distances = np.concatenate([visual, [self._tags.distances([item.tags for item in items])]])
         annotations = []
         for place, item in enumerate(items):
-            svm = self._svms["tagged" if self._tags.knows_any(item.tags) else "visual"]
+            familiar = self._knows_untagged or self._tags.knows_any(item.tags)
+            svm = self._svms["tagged" if self._uses_tags and familiar else "visual"]
             (scores,) = svm.decision_function(list(distances[:, place : place + 1]))
             given = svm._labels(scores, self._threshold)
             labels = [self.concepts[c] for c in np.argsort(-scores, kind="stable") if given[c]]

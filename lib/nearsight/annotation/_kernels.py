@@ -2,9 +2,9 @@
 
     K(X, Y) = Σₖ αₖ Σₜ Kₖ(X, Iₜ) Kₖ(Y, Iₜ)
 
-Each base kernel's inner sum is its Gram matrix, which all concepts share. Distances are centred on
-each column's training mean, and a Gram matrix is scaled to a mean of 1 on its diagonal. That scale
-takes in equation 2's division by the largest distance, and equation 1's by the number of kernels.
+Each base kernel's inner sum is its Gram matrix, which all concepts share. Each column of distances is
+standardised on the training photos, and the sum becomes a mean. That takes in equation 2's division
+by the largest distance, and gives every kernel the same scale.
 """
 
 from collections.abc import Sequence
@@ -17,9 +17,9 @@ from nearsight._threads import spans
 
 
 class BaseKernels:
-    """`grams[k]` has its rows and columns in `order`."""
+    """`grams[k]` has its rows and columns in `order`. Unless `by_column`, one scale serves all."""
 
-    def __init__(self, distances: Sequence[np.ndarray], order: np.ndarray) -> None:
+    def __init__(self, distances: Sequence[np.ndarray], order: np.ndarray, by_column: bool) -> None:
         self._distances, self.order = distances, order
         self.means = np.array([own.mean(axis=0, dtype=float) for own in distances])
         self.grams, self._scales = [], []
@@ -27,11 +27,11 @@ class BaseKernels:
             rows = np.empty(own.shape, np.float32)
             for span in spans(len(order), 256):
                 rows[span] = own[order[span]] - mean
-            rows /= (largest := float(own.max()) or 1)
-            gram = rows @ rows.T
-            gram /= (diagonal := float(gram.diagonal().mean()) or 1)
-            self.grams.append(gram)
-            self._scales.append(largest**2 * diagonal)
+            squares = np.einsum("ij,ij->j", rows, rows, dtype=float)
+            lengths = np.sqrt(squares if by_column else np.full(len(squares), squares.mean()))
+            self._scales.append(1 / np.where(lengths > 0, lengths, np.inf))
+            rows *= self._scales[-1]
+            self.grams.append(rows @ rows.T)
 
     def combined(self, weights: np.ndarray) -> np.ndarray:
         """The weighted sum, in float64, as LIBSVM wants it."""
@@ -47,7 +47,7 @@ class BaseKernels:
         for k, own in enumerate(self._distances):
             for span in spans(len(own), 1024):
                 coefficients[k] += (own[self.order[span]] - self.means[k]).T @ duals[:, span].T
-            coefficients[k] *= weights[:, k] / self._scales[k]
+            coefficients[k] *= weights[:, k] * self._scales[k][:, None] ** 2
         return coefficients
 
 

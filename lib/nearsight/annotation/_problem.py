@@ -30,6 +30,7 @@ class Problem:
         distances: Sequence[ArrayLike],
         Y: ArrayLike,
         random_state: int | np.random.RandomState | None,
+        by_column: bool = True,
     ) -> None:
         truth, matrices = np.asarray(Y), [np.asarray(own) for own in distances]
         if truth.ndim != 2 or not truth.size or not np.isin(truth, (0, 1)).all():
@@ -41,7 +42,7 @@ class Problem:
         if not all(np.isfinite(own).all() for own in matrices):
             raise NearsightError("Distances must not be NaN or infinite.")
         order = _weights.in_halves(truth > 0, check_random_state(random_state))
-        self.truth, self.kernels = truth[order] > 0, BaseKernels(matrices, order)
+        self.truth, self.kernels = truth[order] > 0, BaseKernels(matrices, order, by_column)
         self.halved = _weights.can_be_halved(self.truth)
 
     @cached_property

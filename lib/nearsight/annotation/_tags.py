@@ -26,6 +26,10 @@ class Tags:
     def __bool__(self) -> bool:
         return bool(self._columns)
 
+    def has_untagged(self) -> bool:
+        """Enough of them for an SVM to learn what an untagged photo is like."""
+        return self.photos.count([]) >= max(20, 0.05 * len(self.photos))
+
     def knows_any(self, tags: Iterable[str]) -> bool:
         return any(folded(tag) in self._columns for tag in tags)
 

@@ -88,7 +88,7 @@ def train_annotator(
 def write_svms(
     folder: Path, distances: list[np.ndarray], tags: Tags, truth: np.ndarray, seed: int
 ) -> None:
-    """One set for photos with known tags, and one that needs only pixels."""
+    """One set on all nine kernels, and one that needs only pixels."""
     problem = Problem([*distances, tags.distances()], truth, seed)
     arrays: dict[str, np.ndarray] = {}
     for name, n_kernels in {"visual": len(KERNELS), "tagged": len(KERNELS) + 1}.items():

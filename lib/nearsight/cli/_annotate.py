@@ -57,13 +57,16 @@ def predict(
     threshold: Annotated[
         str, typer.Option(help="f (the best F-measure) or frequency (as often as in training).")
     ] = "f",
+    tags: Annotated[
+        bool, typer.Option(help="--no-tags suits photos that nobody has tagged yet.")
+    ] = True,
     as_json: AsJson = False,
     device: Device = "auto",
 ) -> None:
     """Give photos their concepts."""
     from nearsight.annotation import Annotator
 
-    annotator = Annotator(model, threshold=threshold, device=device)
+    annotator = Annotator(model, threshold=threshold, tags=tags, device=device)
     skipped: list[str] = []
     for each in annotator.annotate_all(source, split=split, on_skip=skipped.append):
         labels = ", ".join(f"{label} ({each.scores[label]:.2f})" for label in each.labels)

@@ -25,8 +25,8 @@ class WordNet:
         self.synonyms = lru_cache(4096)(self._synonyms)
 
     def _synonyms(self, word: str) -> list[str]:
-        """The single words that share one of its commonest senses, without the word's own forms."""
-        found, forms = [], {word}
+        """The single words that share one of its commonest senses. "Child" is one of "children"."""
+        found = []
         for part, rules in ENDINGS.items():
             bases = [word, *self._line(f"{part}.exc", word)[1:]]
             for ending, base in (rule.split(":") for rule in rules.split()):
@@ -34,7 +34,6 @@ class WordNet:
             if entry := next(
                 filter(None, (self._line(f"index.{part}", b) for b in bases if b)), None
             ):
-                forms.add(entry[0])
                 for offset in entry[-int(entry[2]) :][:SENSES]:
                     data = self._read(f"data.{part}")
                     synset = (
@@ -42,7 +41,7 @@ class WordNet:
                     )
                     lemmas = synset[4 : 4 + 2 * int(synset[3], 16) : 2]
                     found += [lemma.partition("(")[0].lower() for lemma in lemmas]
-        return [each for each in dict.fromkeys(found) if each.isalpha() and each not in forms]
+        return [each for each in dict.fromkeys(found) if each.isalpha() and each != word]
 
     def _line(self, name: str, word: str) -> list[str]:
         """The fields of the line that starts with the word, by bisection: the lines are sorted."""

@@ -14,7 +14,6 @@ from nearsight.study.annotation.runs import (
     FLOATS,
     LINEAR,
     NAMES,
-    SHIPPED,
     TABLE_1,
     TEXT,
     Run,
@@ -26,7 +25,7 @@ from nearsight.study.timing import race
 Runs = Mapping[str, Run]
 BEST = "visual + text, weighted"
 PAPER = dict(zip(TABLE_1, (0.439, 0.420, 0.370, 0.367, 0.346), strict=True))
-RULE_NAMES = {"f": "best F on training photos", "frequency": "the training frequency"}
+RULE_NAMES = {"f": "by best F", "frequency": "by frequency"}
 
 
 def precisions(data: Measured, run: Run) -> np.ndarray:
@@ -44,7 +43,7 @@ def relatedness(data: Measured) -> np.ndarray:
 
 def table_1(data: Measured, runs: Runs) -> pd.DataFrame:
     rows = []
-    for name in (BEST, SHIPPED, *list(TABLE_1)[1:]):
+    for name in TABLE_1:
         scores = annotation_scores(data.test_truth, runs[name].scores)
         del scores["R-precision"]
         paper = {"the paper's interpolated MAP": PAPER.get(name)}
@@ -80,8 +79,14 @@ def thresholds(data: Measured, runs: Runs) -> pd.DataFrame:
     for name in (BEST, "visual, weighted", TEXT):
         scores = annotation_scores(data.test_truth, runs[name].scores, None, relatedness(data))
         labels = runs[name].labels
-        f = {f"F, {rule}": example_f(data.test_truth, labels[rule]).mean() for rule in RULE_NAMES}
-        counts = {f"labels a photo, {rule}": labels[rule].sum(axis=1).mean() for rule in RULE_NAMES}
+        f = {
+            f"F, {RULE_NAMES[rule]}": example_f(data.test_truth, labels[rule]).mean()
+            for rule in RULE_NAMES
+        }
+        counts = {
+            f"labels a photo, {RULE_NAMES[rule]}": labels[rule].sum(axis=1).mean()
+            for rule in RULE_NAMES
+        }
         ranked = {key: value for key, value in scores.items() if "R-precision" in key}
         rows.append({"kernels": name} | f | counts | ranked)
     return pd.DataFrame(rows)
@@ -109,7 +114,7 @@ def examples(data: Measured, runs: Runs, seed: int, n: int = 6) -> list[Row]:
                 "Tags": ", ".join(data.test[i].tags[:10]) or "none",
                 "Truth": names(data.test_truth[i]),
                 "From pixels": names(runs["visual, weighted"].labels["f"][i]),
-                "With tags": names(runs[SHIPPED].labels["f"][i]),
+                "With tags": names(runs[BEST].labels["f"][i]),
             },
         )
         for i in np.random.default_rng(seed).permutation(len(data.test))[:n]

@@ -11,12 +11,11 @@ from nearsight.annotation import KernelWeightedSVM
 from nearsight.annotation._problem import Problem
 from nearsight.annotation._thresholds import RULES
 from nearsight.annotation._visual import KERNELS
-from nearsight.annotation._weights import SINGLE_C
 from nearsight.study.annotation.measuring import Measured
 
 NAMES = [*KERNELS, "tags"]
 VISUAL, ALL, WHOLE = range(8), range(9), (0, 4)
-TEXT, SHIPPED = "text", "the same, but pixels alone where no tag is known"
+TEXT = "text"
 TABLE_1 = {
     "visual + text, weighted": (ALL, True),
     "visual + text, averaged": (ALL, False),
@@ -48,19 +47,18 @@ def evaluate(data: Measured, seed: int) -> dict[str, Run]:
     @cache
     def posed(source: str) -> tuple[Problem, list[np.ndarray]]:
         arrays = sources[source]()
-        return Problem([own[:n] for own in arrays], data.truth[:n], seed), [
-            own[n:] for own in arrays
-        ]
+        problem = Problem([own[:n] for own in arrays], data.truth[:n], seed, source != LINEAR)
+        return problem, [own[n:] for own in arrays]
 
-    def run(source: str, used: Sequence[int], weighted: bool, C: float | None = None) -> Run:
+    def run(source: str, used: Sequence[int], weighted: bool) -> Run:
         def compute() -> np.ndarray:
             problem, test = posed(source)
-            svm = KernelWeightedSVM(weighted=weighted, C=C)._fit(problem, used)
+            svm = KernelWeightedSVM(weighted=weighted)._fit(problem, used)
             c = np.full(len(data.concepts), svm.C_)
             return np.vstack([c, svm.thresholds_.T, svm.decision_function(test), svm.weights_.T])
 
         code = source_digest("annotation", "study/annotation/runs.py")
-        key = digest(data.key, code, seed, source, list(used), weighted, C)
+        key = digest(data.key, code, seed, source, list(used), weighted)
         rows = Cache("experiments").array(key, compute)
         (c,), thresholds, scores, weights = np.split(
             rows, np.cumsum([1, len(RULES), len(data.test)])
@@ -69,14 +67,9 @@ def evaluate(data: Measured, seed: int) -> dict[str, Run]:
         return Run(scores, labels, weights, float(c[0]))
 
     runs = {name: run(BYTES, *setting) for name, setting in TABLE_1.items()}
-    runs |= {name: run(BYTES, [k], False, SINGLE_C) for k, name in enumerate(NAMES)}
+    runs |= {name: run(BYTES, [k], False) for k, name in enumerate(NAMES)}
     runs[BYTES] = run(BYTES, WHOLE, False)
     runs |= {source: run(source, (0, 1), False) for source in (FLOATS, LINEAR)}
-
-    tagged = np.array([[data.tags.knows_any(item.tags)] for item in data.test])
-    both, pixels = runs["visual + text, weighted"], runs["visual, weighted"]
-    labels = {rule: np.where(tagged, both.labels[rule], pixels.labels[rule]) for rule in RULES}
-    runs[SHIPPED] = Run(np.where(tagged, both.scores, pixels.scores), labels, both.weights, both.C)
     return runs
 
 

@@ -184,7 +184,7 @@ def claims(data: Judged, stages: Stages) -> list[Claim]:
 
 def finding(data: Judged, stages: Stages) -> str:
     maps = (
-        f"{stage.scores.MAP.mean():.3f} with {name.removeprefix('+ ')}"
+        f"{stage.scores.MAP.mean():.3f} with {name.removeprefix('with ')}"
         for name, stage in stages.items()
         if not stage.skipped
     )

@@ -13,10 +13,10 @@ from nearsight.study.search.judged import Judged
 BARE = Settings(names=0, synonyms=0, feedback="", visual="")
 BM25, NAMES, SYNONYMS, FEEDBACK, VISUAL = (
     "BM25",
-    "+ file names",
-    "+ synonyms",
-    "+ feedback",
-    "+ visual",
+    "with file names",
+    "with synonyms",
+    "with feedback",
+    "with visual",
 )
 OPTIONS: dict[str, list[dict[str, Any]]] = {
     BM25: [
@@ -51,7 +51,7 @@ def cross_validate(data: Judged) -> dict[str, Stage]:
     chosen, stages = dict.fromkeys(data.topics, BARE), {}
     for name, options in OPTIONS.items():
         if name == BM25 and len(data.languages) == 1:
-            options = options[:1]
+            options = [{}]
 
         def best(topic: str, options: list[dict[str, Any]] = options) -> Settings:
             candidates = [replace(chosen[topic], **option) for option in options]  # noqa: B023

@@ -1,0 +1,143 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+
+from nearsight import NearsightError
+from nearsight.annotation import Annotator, _training, _visual, train_annotator
+from nearsight.datasets import Item
+from nearsight.media._photos import Photos
+from nearsight.metrics import annotation_scores
+from nearsight.study.benchmarks import annotation as benchmarks
+
+
+@pytest.fixture(scope="module")
+def model(demo, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("annotation") / "model"
+    train_annotator(folder, demo.split()[:80], n_components=4)
+    return folder
+
+
+@pytest.fixture
+def few(make_pictures):
+    files = make_pictures(8, (48, 48))
+    return [
+        Item(str(n), file, labels=("Odd" if n % 2 else "even",)) for n, file in enumerate(files)
+    ]
+
+
+def test_learns_the_demo_from_pixels(model, demo):
+    annotator, items = Annotator(model), [replace(own, tags=()) for own in demo.split("test")[:40]]
+    truth = [[concept in item.labels for concept in annotator.concepts] for item in items]
+    scores = [list(own.scores.values()) for own in annotator.annotate_all(items)]
+    assert annotation_scores(truth, scores)["MAP"] > 3 * np.mean(truth)
+
+
+def test_learns_from_tags_what_pixels_cannot_show(make_pictures, tmp_path):
+    *files, new = make_pictures(25, (48, 48))
+    items = [Item(str(n), file, (), ("ab"[n % 2],), ("xy"[n % 2],)) for n, file in enumerate(files)]
+    train_annotator(tmp_path / "m", items, n_components=2)
+    assert [Annotator(tmp_path / "m").annotate(new, [tag]).labels for tag in "XY"] == [["a"], ["b"]]
+
+
+def test_a_photo_does_not_depend_on_its_batch_nor_on_the_models_place(model, demo, tmp_path):
+    items = demo.split("test")[:5]
+    batch = list(Annotator(model).annotate_all(items))
+    moved = Annotator(shutil.copytree(model, tmp_path / "moved"))
+    assert batch == [moved.annotate(item.file, item.tags) for item in items]
+
+
+def test_distances_are_equation_2_across_shards(few, tmp_path, monkeypatch):
+    monkeypatch.setattr(_visual, "SHARD", 3)
+    photos = Photos([item.file for item in few])
+    _visual.fit_encoders(tmp_path, photos, 2, 48 * 48, "cpu", 0)
+    visual = _visual.Visual(tmp_path, 8).store(photos)
+    expected = []
+    for encoder in visual.encoders:
+        vectors = encoder.transform([photos[n] for n in range(8)]).swapaxes(0, 1)
+        cells = np.array([cdist(own, own, "cityblock") for own in vectors])
+        expected += [cells[0], cells[1], cells[2:5].mean(axis=0), cells[5:].mean(axis=0)]
+    stored = np.array(visual.training_distances())
+    for ours, exact in zip(stored, expected, strict=True):
+        assert_allclose(ours / ours.max(), exact / exact.max(), atol=0.02)
+    assert_allclose(visual.distances(visual.shard([photos[4]]))[:, 0], stored[:, 4])
+
+
+def test_bad_files_and_odd_labels_are_reported(few, tmp_path, caplog):
+    (tmp_path / "bad.jpg").write_text("no picture")
+    extra = [
+        Item("bad", tmp_path / "bad.jpg", labels=("lost",)),
+        replace(few[0], labels=("ODD", "once")),
+    ]
+    trained = train_annotator(tmp_path / "m", few + extra, n_components=2)
+    assert (trained.photos, trained.concepts) == (8, {"even": 4, "Odd": 5, "once": 1})
+    assert "bad.jpg" in trained.skipped[0] and "unreliable: even, once" in caplog.text
+    assert Annotator(tmp_path / "m").annotate(few[1].file, "new|tags").labels[0] == "Odd"
+
+
+def test_an_interrupted_run_keeps_the_old_model_and_resumes(few, tmp_path, monkeypatch):
+    train_annotator(tmp_path / "m", few[:6], n_components=2)
+    renamed = [replace(item, labels=(f"new {item.labels[0]}",)) for item in few]
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(_training, "write_svms", lambda *arguments: 1 / 0)
+        train_annotator(tmp_path / "m", renamed, n_components=2)
+    assert Annotator(tmp_path / "m").concepts == ["even", "Odd"]
+    monkeypatch.setattr(_visual, "FisherEncoder", None)
+    monkeypatch.setattr(_visual, "block_distances", None)
+    train_annotator(tmp_path / "m", renamed, n_components=2)
+    assert Annotator(tmp_path / "m").concepts == ["new even", "new Odd"]
+    assert len(list((tmp_path / "m").glob("*-*"))) == 1
+
+
+def test_refuses_before_any_work(few, tmp_path, monkeypatch):
+    monkeypatch.setattr(_training, "BYTES_A_PAIR", 10**8)
+    for items, settings, message in (
+        (few[:3], {}, "4 are needed"),
+        ([replace(item, labels=()) for item in few], {}, "'labels' column"),
+        (few * 50, {}, "square of their number"),
+        (few, {"method": "worst"}, "no method"),
+    ):
+        with pytest.raises(NearsightError, match=message):
+            train_annotator(tmp_path / "m", items, **settings)
+    assert not (tmp_path / "m").exists()
+
+
+def test_commands(run, few, tmp_path):
+    rows = "".join(f"{item.file.name};{item.labels[0]}|all;tag {item.id}\n" for item in few)
+    (tmp_path / "t.csv").write_text(f"File;Labels;Tags\n{rows}")
+    model = tmp_path / "m"
+    assert "3 concepts from 8" in run(
+        "annotate", "train", model, tmp_path / "t.csv", "--components", 2
+    )
+    (tmp_path / "bad.png").touch()
+    lines = run("annotate", "predict", model, tmp_path, "--json", status=1).splitlines()
+    assert [list(json.loads(line)) for line in lines] == [["file", "scores", "labels"]] * 8
+    assert "all (1.00), Odd" in run("annotate", "predict", model, few[1].file)
+    assert len(run("annotate", "predict", model, tmp_path / "t.csv").splitlines()) == 8
+
+
+def test_the_benchmarks_run(tmp_path):
+    assert next(benchmarks.manhattan(20, 100, rounds=1)).agrees
+    assert 0 < next(benchmarks.paper_size(30, 10, 3)).ours < 2000
+    benchmarks._svms(tmp_path, 200, 10, 3)
+    assert len(list(tmp_path.iterdir())) == 9
+
+
+@pytest.mark.parametrize("untagged", [0, 20])
+def test_pixels_alone_judge_what_the_tag_kernel_has_not_met(untagged, make_pictures, tmp_path):
+    *files, new = make_pictures(29, (32, 32))
+    items = [
+        Item(str(n), file, (), ("ab"[n % 2],), ("x",) * (n >= untagged))
+        for n, file in enumerate(files)
+    ]
+    train_annotator(tmp_path / "m", items, n_components=2)
+    annotator, by_pixels = (
+        Annotator(tmp_path / "m"),
+        Annotator(tmp_path / "m", tags=False).annotate(new, "x"),
+    )
+    assert annotator.annotate(new, "x") != by_pixels
+    assert (annotator.annotate(new) == by_pixels) == (untagged == 0)

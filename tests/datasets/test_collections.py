@@ -1,0 +1,74 @@
+import pytest
+
+from nearsight import NearsightError
+from nearsight.datasets._collections import load_documents, load_topics
+from nearsight.search import Document
+
+METADATA = """<?xml version="1.0" encoding="UTF-8"?>
+<image id="7" file="images/1/7.jpg"><name>RedKite.jpg</name>
+<text xml:lang="en"><description>A kite</description><comment/><caption/></text>
+<text xml:lang="de"><caption article="text/de/1/9">Ein Milan</caption>
+<caption article="../outside">Vogel</caption></text>
+<comment>Own work</comment><license>Free</license></image>"""
+
+
+def load(source, split="train"):
+    return load_documents(source, split, pytest.fail)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "id,file,en,de\n1,a.jpg,A dog,\n1,,,Hund\n2,,,\n"),
+        (
+            "a.csv",
+            "Photos\n\nID;File;Caption;DE\r\n1;.\\a.jpg;A dog;\r\n;a.jpg;;Hund\r\n;;;\r\n2\r\n",
+        ),
+        (
+            "a.jsonl",
+            '{"id": 1, "file": "a.jpg", "en": "A dog", "de": ["Hund"], "fr": null}\n{"id": 2}',
+        ),
+    ],
+)
+def test_tables(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    first = Document("1", tmp_path / "a.jpg", {"en": "A dog", "de": "Hund"})
+    assert load(tmp_path / name) == [first, Document("2")]
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "message"),
+    [
+        (load, "id,file\n1,a.jpg\n1,b.jpg\n", "line 3: the id '1' is also"),
+        (load, "id,en\n,A dog\n", "neither a file nor an id"),
+        (load, "name,en\na,A dog\n", "named 'file' or 'id'"),
+        (load_topics, "id,en\n1,dog\n1,cat\n", "line 3: each topic"),
+        (load_topics, "id,english\n1,dog\n", "en, de, fr"),
+    ],
+)
+def test_refuses(read, text, message, tmp_path):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(NearsightError, match=message):
+        read(tmp_path / "a.csv")
+
+
+def test_wikipedia(tmp_path, caplog):
+    topic = '<topic><number> 8 </number><title xml:lang="de">Milan</title><image>a</image></topic>'
+    files = {"metadata/1/7.xml": METADATA, "metadata/1/8.xml": "<image>", "images/1/7.jpg": ""}
+    files |= {"text/de/1/9": "Greifvogel", "../outside": "no", "t.xml": f"<topics>{topic}</topics>"}
+    for name, text in files.items():
+        (tmp_path / "wiki" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "wiki" / name).write_text(text)
+    texts = {"en": "A kite\nOwn work", "de": "Ein Milan\nVogel\nGreifvogel", "fr": ""}
+    assert load(tmp_path / "wiki") == [
+        Document("7", tmp_path / "wiki/images/1/7.jpg", texts, "RedKite.jpg")
+    ]
+    assert "8.xml is not well-formed" in caplog.text
+    assert load_topics(tmp_path / "wiki/t.xml") == {"8": {"de": "Milan"}}
+
+
+def test_cranfield_numbers_its_queries_by_position(real_data):
+    assert len(load(real_data("cranfield"))) == 1400
+    assert list(load_topics(real_data("cranfield") / "cran.qry.xml")) == [
+        str(n + 1) for n in range(225)
+    ]
