@@ -131,7 +131,7 @@ def test_the_benchmarks_run(tmp_path):
 def test_pixels_alone_judge_what_the_tag_kernel_has_not_met(untagged, make_pictures, tmp_path):
     *files, new = make_pictures(29, (32, 32))
     items = [
-        Item(str(n), file, (), ("ab"[n % 2],), ("x",) * (n >= untagged))
+        Item(str(n), file, (), ("ab"[n % 2],), ("xy"[n % 2],) * (n >= untagged))
         for n, file in enumerate(files)
     ]
     train_annotator(tmp_path / "m", items, n_components=2)

@@ -6,7 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from nearsight._gpu import find_cupy
 from nearsight.cli import main
+from nearsight.study.fisher import gpu
 from nearsight.study.plan import notebook_folder, select
 from nearsight.study.record import read_record
 from nearsight.study.report import write_report
@@ -74,6 +76,20 @@ def test_the_demo_is_a_real_task(results):
     cider = pd.read_csv(results / "tables/02_scores-generated-scenes.csv", index_col=0)["CIDEr"]
     assert cider["Random caption"] < cider["Nearest photo's caption"] < cider["NN"] < 5
     assert cider["LSH-32"] < cider["LSH-256"]
+
+
+def test_annotation_and_search_are_real_tasks_too(results):
+    kernels = pd.read_csv(results / "tables/06_kernels.csv", index_col=0)["MAP"]
+    assert kernels["chance"] < kernels.drop("chance").min() and kernels.max() < 0.99
+    stages = pd.read_csv(results / "tables/07_stages-generated-scenes.csv", index_col=0)
+    assert 0.2 < stages.MAP["BM25"] < 0.9
+    assert stages["P@10"]["with visual"] == stages["P@10"]["with feedback"]
+
+
+def test_without_a_gpu_no_gpu_figure_is_made_up(results):
+    claims = pd.read_csv(results / "tables/05_claims.csv")
+    is_measured = gpu.RECORD.exists() or find_cupy("auto") is not None
+    assert claims.ratio.tail(2).notna().tolist() == [is_measured] * 2
 
 
 def test_the_record_says_what_was_run(results):

@@ -176,7 +176,7 @@ def test_wordnet():
     synonyms = find_wordnet().synonyms
     assert {"kid", "child"} <= set(synonyms("children")) and "automobile" in synonyms("cars")
     assert [synonyms(word) for word in ("zzzz", "!", "日本")] == [[], [], []]
-    assert "zymotic" not in synonyms("zymotic") and "zyrian" in synonyms("komi")
+    assert synonyms("zyrian") == ["komi"]  # the last line of its file
 
 
 def test_wordnet_in_nltks_zip(tmp_path, monkeypatch):

@@ -2,9 +2,9 @@
 
     K(X, Y) = Σₖ αₖ Σₜ Kₖ(X, Iₜ) Kₖ(Y, Iₜ)
 
-Each base kernel's inner sum is its Gram matrix, which all concepts share. Each column of distances is
-standardised on the training photos, and the sum becomes a mean. That takes in equation 2's division
-by the largest distance, and gives every kernel the same scale.
+Each base kernel's inner sum is its Gram matrix, which all concepts share. Each column of distances
+is standardised on the training photos, and the sum becomes a mean. That takes in equation 2's
+division by the largest distance, and gives every kernel the same scale.
 """
 
 from collections.abc import Sequence

@@ -87,7 +87,7 @@ class Searcher:
         if not len(ranking.documents) and isinstance(query, str):
             for language in LANGUAGES:
                 self._content({language: query})
-        if settings.feedback and len(ranking.documents) > TOP:
+        if settings.feedback:
             ranking = self._feedback(ranking, settings.feedback)
         if settings.visual and self._pictures and len(ranking.documents) > TOP:
             with self._shelf.checked():
@@ -98,6 +98,8 @@ class Searcher:
         return ranking
 
     def _feedback(self, ranking: Ranking, reading: str) -> Ranking:
+        if len(ranking.documents) <= TOP:
+            return ranking
         similarities = text_similarities(self._text.index, ranking.documents[:DEPTH])
         return rerank(ranking, similarities, reading, "feedback")
 

@@ -125,7 +125,7 @@ def by_topic(data: Judged, stages: Stages) -> Figure:
 
 def grids(data: Judged, stages: Stages, n: int = 10) -> list[Grid]:
     """The topics that feedback helps most and hurts most, below the ten hits that it leaves."""
-    gains = stages[VISUAL].scores.MAP - stages[SYNONYMS].scores.MAP
+    gains = stages[VISUAL].scores["P@20"] - stages[SYNONYMS].scores["P@20"]
     result = []
     for topic in dict.fromkeys([gains.idxmax(), gains.idxmin()]):
 
@@ -146,7 +146,7 @@ def grids(data: Judged, stages: Stages, n: int = 10) -> list[Grid]:
             "Next, after": strip(VISUAL, TOP),
         }
         result.append(
-            Grid(f"{' · '.join(data.topics[topic].values())} (AP {gains[topic]:+.3f})", strips)
+            Grid(f"{' · '.join(data.topics[topic].values())} (P@20 {gains[topic]:+.2f})", strips)
         )
     return result
 
