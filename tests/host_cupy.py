@@ -86,6 +86,6 @@ def make(folder):
         Stream=Stream,
         get_current_stream=Stream,
         alloc_pinned_memory=bytearray,
-        runtime=types.SimpleNamespace(memGetInfo=lambda: (1 << 33, 1 << 33)),
+        runtime=types.SimpleNamespace(getDevice=lambda: 0, memGetInfo=lambda: (1 << 33, 1 << 33)),
     )
     return cupy

@@ -46,10 +46,10 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(shelf):
 
 
 def test_nothing_of_the_users_is_removed(shelf, tmp_path):
-    (shelf.folder / "data-mine").mkdir()
+    (shelf.folder / "data-202612251200").mkdir()
     with shelf.writing(KEY):
         pass
-    assert (shelf.folder / "data-mine").exists()
+    assert (shelf.folder / "data-202612251200").exists()
     for folder, message in ((tmp_path, "new or empty"), (shelf.folder, "its kind is index")):
         with (
             pytest.raises(NearsightError, match=message),

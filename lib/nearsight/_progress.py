@@ -1,6 +1,7 @@
 """Progress bars and warnings, both on standard error."""
 
 import logging
+from collections.abc import Callable
 
 from tqdm import tqdm
 
@@ -12,3 +13,13 @@ def progress(total: int, description: str, unit: str, delay: float = 2) -> tqdm:
     return tqdm(
         total=total, desc=description, unit=f" {unit}", delay=delay, mininterval=1, leave=False
     )
+
+
+def skipping(then: Callable[[str], object]) -> Callable[[str], None]:
+    """A function that warns of a skipped file, and passes the message on."""
+
+    def skip(message: str) -> None:
+        log.warning("Skipped %s", message)
+        then(message)
+
+    return skip

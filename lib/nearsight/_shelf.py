@@ -1,8 +1,8 @@
 """A model or an index on disk: a folder that changes all at once or not at all.
 
-    nearsight.json   the kind, the format, facts, and the name and file sizes of…
-    data-…/          …the finished files
-    partial-…/       the files of an unfinished run, which the same run resumes from
+    nearsight.json        the kind, the format, facts, and the name and file sizes of…
+    nearsight-data-…/     …the finished files
+    nearsight-partial-…/  an unfinished run, which the same run resumes from
 
 Replacing `nearsight.json` is the one step that makes a run count.
 """
@@ -73,7 +73,7 @@ class Shelf:
         except Exception as error:
             raise NearsightError(
                 f"The {self.kind} in {self.folder} is truncated or damaged, or was replaced while "
-                f"in use ({error})."
+                f"in use ({error}). Restore it, or delete it and make it again."
             ) from error
 
     @contextmanager
@@ -86,20 +86,20 @@ class Shelf:
         except Timeout:
             raise NearsightError(f"Another process is writing to {self.folder}.") from None
         with lock:
-            work, facts = self.folder / f"partial-{key}", dict[str, Any]()
-            self._remove("partial-*", but=work)
+            work, facts = self.folder / f"nearsight-partial-{key}", dict[str, Any]()
+            self._remove("nearsight-partial-*", but=work)
             work.mkdir(exist_ok=True)
             yield work, facts
 
             for draft in work.glob(".*"):  # of a run that was killed
                 draft.unlink()
-            data = work.rename(self.folder / f"data-{os.urandom(6).hex()}")
+            data = work.rename(self.folder / f"nearsight-data-{os.urandom(6).hex()}")
             files = sorted(file for file in data.rglob("*") if file.is_file())
             sizes = {file.relative_to(data).as_posix(): file.stat().st_size for file in files}
             manifest = {"kind": self.kind, "format": self.version, "data": data.name}
             with whole(self.folder / MANIFEST) as draft:
                 draft.write_text(json.dumps(manifest | {"sizes": sizes, "facts": facts}))
-            self._remove("data-*", but=data)
+            self._remove("nearsight-data-*", but=data)
 
     def check_writable(self) -> None:
         """Only our own files are ever replaced."""
@@ -131,8 +131,6 @@ class Shelf:
             return manifest
 
     def _remove(self, pattern: str, but: Path) -> None:
-        """Only names that we make: a word, a dash and hexadecimal digits."""
         for folder in self.folder.glob(pattern):
-            digits = folder.name.partition("-")[2]
-            if folder != but and len(digits) >= 12 and not digits.strip("0123456789abcdef"):
+            if folder != but:
                 shutil.rmtree(folder, ignore_errors=True)

@@ -141,3 +141,15 @@ def test_pixels_alone_judge_what_the_tag_kernel_has_not_met(untagged, make_pictu
     )
     assert annotator.annotate(new, "x") != by_pixels
     assert (annotator.annotate(new) == by_pixels) == (untagged == 0)
+
+
+def test_a_data_frames_values_are_read_like_a_tables(model, demo):
+    annotator, file = Annotator(model), demo.split("test")[0].file
+    for given, meant in (
+        (np.nan, ()),
+        (None, ()),
+        ([2011, ""], ["2011"]),
+        ("ball| sea", ["ball", "sea"]),
+    ):
+        (from_item,) = annotator.annotate_all(Item("", file, None, np.nan, given))
+        assert from_item == annotator.annotate(file, given) == annotator.annotate(file, meant)

@@ -52,7 +52,8 @@ def test_refuses(read, text, message, tmp_path):
         read(tmp_path / "a.csv")
 
 
-def test_wikipedia(tmp_path, caplog):
+def test_wikipedia(tmp_path):
+    skipped = []
     topic = '<topic><number> 8 </number><title xml:lang="de">Milan</title><image>a</image></topic>'
     files = {"metadata/1/7.xml": METADATA, "metadata/1/8.xml": "<image>", "images/1/7.jpg": ""}
     files |= {"text/de/1/9": "Greifvogel", "../outside": "no", "t.xml": f"<topics>{topic}</topics>"}
@@ -60,10 +61,10 @@ def test_wikipedia(tmp_path, caplog):
         (tmp_path / "wiki" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "wiki" / name).write_text(text)
     texts = {"en": "A kite\nOwn work", "de": "Ein Milan\nVogel\nGreifvogel", "fr": ""}
-    assert load(tmp_path / "wiki") == [
+    assert load_documents(tmp_path / "wiki", "train", skipped.append) == [
         Document("7", tmp_path / "wiki/images/1/7.jpg", texts, "RedKite.jpg")
     ]
-    assert "8.xml is not well-formed" in caplog.text
+    assert "8.xml is not well-formed" in skipped[0]
     assert load_topics(tmp_path / "wiki/t.xml") == {"8": {"de": "Milan"}}
 
 

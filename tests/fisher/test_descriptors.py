@@ -114,3 +114,8 @@ def test_every_form_of_a_picture_is_the_same():
 def test_refuses(picture, settings, message):
     with pytest.raises(NearsightError, match=message):
         describe(picture, **settings)
+
+
+def test_a_16_bit_image_is_not_clipped():
+    pixels = (65535 * GREY).astype("u2")
+    assert_array_equal(describe(Image.fromarray(pixels)).values, describe(pixels).values)

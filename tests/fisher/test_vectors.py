@@ -87,6 +87,8 @@ def test_the_nine_vectors_are_those_of_their_regions(kind, d, work):
 def test_an_encoder_fits_flat_pictures_and_refuses_too_few_patches():
     flat = [np.zeros((100, 100), np.uint8)]
     assert np.isfinite(FisherEncoder(n_components=2).fit(flat).transform(flat)).all()
+    with pytest.raises(NearsightError, match="one picture"):
+        FisherEncoder().fit(np.zeros((50, 50, 3)))
     with pytest.raises(NearsightError, match="gave 5 patches"):
         FisherEncoder().fit([np.zeros((4, 4))])
 

@@ -45,7 +45,7 @@ def test_pictures_rerank_and_find_their_like(documents, tmp_path, monkeypatch):
 def test_takes_an_annotation_models_mixture(documents, demo, tmp_path):
     train_annotator(tmp_path / "model", demo.split()[:4], n_components=2)
     build_index(tmp_path / "index", documents, model=tmp_path / "model")
-    ours, theirs = tmp_path.glob("*/data-*/colour.safetensors")
+    ours, theirs = tmp_path.glob("*/*-data-*/colour.safetensors")
     assert ours.read_bytes() == theirs.read_bytes()
     with pytest.raises(NearsightError, match="is no annotation model"):
         build_index(tmp_path / "other", documents, model=tmp_path / "index")

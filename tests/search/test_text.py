@@ -83,6 +83,7 @@ def test_scores_are_those_of_bm25s(aggregate, index, texts):
         ("de", "Bäume", "Baeume"),
         ("fr", "L’été d'un cœur", "ete coeur"),
         ("fr", "Les élèves", "ELEVE"),
+        ("fr", "premières enneigées", "premier enneige"),
     ],
 )
 def test_case_accents_and_forms_do_not_matter(language, written, asked, index):
@@ -103,6 +104,16 @@ def test_german_compounds_meet_their_parts(index):
     assert set(ids(searcher.search("Tennisball"))) == {0, 1, 4, 5}
 
 
+def test_tea_is_not_an_english_article(index):
+    searcher = index({"fr": "tasse de café"}, {"fr": "tasse de thé", "de": None}, "a cup")
+    assert [ids(searcher.search(text)) for text in ("tasse de thé", "the cup")] == [[1, 0], [2]]
+
+
+def test_no_hits_are_explained(index, caplog):
+    assert index("a cup").search("der und") == []
+    assert "In the language de, the query has only stop words" in caplog.text
+
+
 def test_a_word_may_be_a_stop_word_elsewhere(index):
     searcher = index("a man in a hat", {"de": "the Band"}, "a car")
     assert [ids(searcher.search(text)) for text in ("the man", "hat", "car", "zebra")] == [
@@ -115,7 +126,6 @@ def test_a_word_may_be_a_stop_word_elsewhere(index):
         ("", "empty"),
         ("?!", "empty"),
         ("the of", "stop words"),
-        ("der und", "stop words"),
     ):
         with pytest.raises(NearsightError, match=message):
             searcher.search(query)

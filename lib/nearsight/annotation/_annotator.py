@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 from scipy.special import expit
 
 from nearsight._errors import UnreadableFile, choose
-from nearsight._progress import log, progress
+from nearsight._progress import progress, skipping
 from nearsight._threads import spans
 from nearsight.annotation._svm import KernelWeightedSVM
 from nearsight.annotation._tags import Tags
@@ -18,7 +18,7 @@ from nearsight.annotation._thresholds import RULES
 from nearsight.annotation._training import shelf
 from nearsight.annotation._visual import SHARD, Visual
 from nearsight.datasets import Item
-from nearsight.datasets._sources import Source, items_or_files
+from nearsight.datasets._sources import Source, items_or_files, names
 from nearsight.media._photos import load_photo
 
 
@@ -58,7 +58,7 @@ class Annotator:
 
     def annotate(self, file: str | Path, tags: str | Iterable[str] = ()) -> Annotation:
         """One photo. One that cannot be read raises `NearsightError`."""
-        item = Item("", Path(file), tags=tuple(tags.split("|") if isinstance(tags, str) else tags))
+        item = Item("", Path(file), tags=names(tags))
         return self._annotations([item], [load_photo(item.file)])[0]
 
     def annotate_all(
@@ -72,11 +72,7 @@ class Annotator:
 
         A bad file is named in a warning, and to `on_skip`.
         """
-
-        def skip(message: str) -> None:
-            log.warning("Skipped %s", message)
-            on_skip(message)
-
+        skip = skipping(on_skip)
         items = items_or_files(source, split, skip)
         with progress(len(items), "Annotating", "photos") as bar:
             for span in spans(len(items), SHARD):

@@ -14,7 +14,7 @@ from nearsight._cache import digest, source_digest
 from nearsight._checks import check_count
 from nearsight._errors import NearsightError, choose
 from nearsight._gpu import find_cupy
-from nearsight._progress import log
+from nearsight._progress import log, skipping
 from nearsight._shelf import Shelf
 from nearsight.annotation._problem import Problem
 from nearsight.annotation._svm import FITTED, KernelWeightedSVM
@@ -100,11 +100,7 @@ def write_svms(
 
 def readable(items: Sequence[Item], skipped: list[str]) -> tuple[list[Item], list[str], float]:
     """The photos that can be read, each once; their content ids; and their median size."""
-
-    def skip(message: str) -> None:
-        log.warning("Skipped %s", message)
-        skipped.append(message)
-
+    skip = skipping(skipped.append)
     distinct: dict[str, Item] = {}
     sizes = []
     for place, content, pixels in survey([item.file for item in items], skip):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nearsight._checks import check_count
 from nearsight._errors import NearsightError, choose
-from nearsight._progress import log, progress
+from nearsight._progress import progress, skipping
 from nearsight._threads import spans
 from nearsight.captioning._corpus import matching_encoder
 from nearsight.captioning._retriever import QUERIES_A_READ, Neighbour, Retriever
@@ -76,11 +76,7 @@ class Captioner:
         on_skip: Callable[[str], object] = lambda message: None,
     ) -> Iterator[Caption]:
         """Caption files and folders. A bad file is named in a warning, and to `on_skip`."""
-
-        def skip(message: str) -> None:
-            log.warning("Skipped %s", message)
-            on_skip(message)
-
+        skip = skipping(on_skip)
         files = []
         for found in walk([paths] if isinstance(paths, str | Path) else paths):
             if isinstance(found, Path):

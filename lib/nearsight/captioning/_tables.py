@@ -23,7 +23,7 @@ from nearsight.captioning._words import as_lines
 from nearsight.datasets import Item
 from nearsight.hashing import ITQ, LSH, SDH, HammingIndex
 from nearsight.hashing._catalogue import HASHERS, dump_hasher, load_hasher
-from nearsight.media._files import is_clip
+from nearsight.media._files import is_clip, located
 
 BLOCK = 1024  # slots
 MOST_TO_FIT_ON = 30_000  # items
@@ -89,8 +89,7 @@ class Tables:
     def stored(self, slot: int) -> Stored:
         name, lines, text = self._one("SELECT id, words, details FROM items WHERE slot = ?", slot)
         details = json.loads(text)
-        beside = os.path.normpath(f"{self._folder}/{details['relative']}")
-        file = beside if os.access(beside, os.F_OK) else details["file"]  # moved along, or not
+        file = located(details["file"], details["relative"], self._folder)
         return Stored(name, file, details["captions"], lines)
 
     def insert(self, items: Sequence[Item], contents: Sequence[str], features: np.ndarray) -> None:

@@ -5,7 +5,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from nearsight._errors import NearsightError
-from nearsight._progress import log
 from nearsight.datasets._documents import (
     LANGUAGES,
     Document,
@@ -15,7 +14,7 @@ from nearsight.datasets._documents import (
     read_topic_table,
 )
 from nearsight.datasets._items import Dataset, Item
-from nearsight.datasets._sources import items_of, items_or_files
+from nearsight.datasets._sources import items_of, items_or_files, present
 from nearsight.datasets._text import nearby, read_text
 from nearsight.media._files import MEDIA_SUFFIXES
 
@@ -33,7 +32,7 @@ def load_documents(source: Collection, split: str, skip: Callable[[str], object]
     if path.is_dir() and (abstracts := nearby(path, "cran.all*")):
         return _read_cranfield(abstracts)
     if path.is_dir() and (first := nearby(path, "metadata/*/*.xml")):
-        return _read_wikipedia(first.parents[2].absolute())
+        return _read_wikipedia(first.parents[2].absolute(), skip)
     if path.is_dir() or path.suffix.lower() in MEDIA_SUFFIXES:
         return [
             Document(item.id, item.file.absolute(), {"en": joined([*item.captions, *item.tags])})
@@ -75,7 +74,12 @@ def _checked(documents: list[Document]) -> list[Document]:
             raise NearsightError(f"Two documents have the id {document.id!r}.")
         seen.add(document.id)
     return [
-        Document(str(own.id), own.file and Path(own.file).absolute(), own.texts, own.name)
+        Document(
+            str(own.id),
+            own.file and Path(own.file).absolute(),
+            {key: joined(present(text)) for key, text in own.texts.items()},
+            own.name,
+        )
         for own in documents
     ]
 
@@ -97,7 +101,7 @@ def _read_cranfield(file: Path) -> list[Document]:
     ]
 
 
-def _read_wikipedia(folder: Path) -> list[Document]:
+def _read_wikipedia(folder: Path, skip: Callable[[str], object]) -> list[Document]:
     """Each language has its description, comment and captions, and the lead of their articles.
 
     The comment that has no language counts as English.
@@ -107,7 +111,7 @@ def _read_wikipedia(folder: Path) -> list[Document]:
         try:
             image = _parse(file, read_text(file))
         except NearsightError as error:
-            log.warning("Skipped %s", error)
+            skip(str(error))
             continue
         parts = {"en": [image.findtext("comment")]}
         for text in image.iter("text"):

@@ -11,6 +11,8 @@ from nearsight.datasets._catalogue import layouts_in, load_dataset
 from nearsight.datasets._items import Dataset, Item
 from nearsight.media._files import MEDIA_SUFFIXES, walk
 
+ABSENT = ("None", "nan", "<NA>")
+
 Source = str | Path | Dataset | Item | Iterable[Item]
 
 
@@ -48,14 +50,27 @@ def _checked(item: Item) -> Item:
     """An item as a table would give it, even if a program made it."""
     if not isinstance(item, Item):
         raise NearsightError(f"A source is a table, a dataset or Items, not {item!r}.")
-    captions, labels, tags = (
-        (own,) if isinstance(own, str) else own for own in (item.captions, item.labels, item.tags)
-    )
     return replace(
         item,
         id=str(item.id).encode(errors="replace").decode(),
         file=Path(item.file).absolute(),
-        captions=tuple(text for text in captions if check_caption(text).strip()),
-        labels=tuple(map(str, labels)),
-        tags=tuple(map(str, tags)),
+        captions=tuple(map(check_caption, present(item.captions))),
+        labels=names(item.labels),
+        tags=names(item.tags),
+    )
+
+
+def present(values: object) -> list[str]:
+    """One value or several, as texts. None, NaN and blanks are absent, as in a data frame."""
+    several = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    return [
+        str(own)
+        for own in several
+        if (isinstance(own, str) or str(own) not in ABSENT) and str(own).strip()
+    ]
+
+
+def names(values: object) -> tuple[str, ...]:
+    return tuple(
+        part.strip() for text in present(values) for part in text.split("|") if part.strip()
     )

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +54,7 @@ class Cuda:
 
     def summing(self, points: np.ndarray) -> Callable[[Model], Sums]:
         """Points stay on the GPU if they fit. Else each iteration streams them."""
-        xp, lanes = self._xp, [_Lane(self._xp) for _ in range(2)]
+        xp, lanes = self._xp, _lanes(self._xp)
         kept: dict[int, tuple[Array, Array, int]] = {}
         fits = 4 * len(points) * _up(points.shape[1], 8) < SHARE_FOR_POINTS * self._free
 
@@ -80,7 +80,7 @@ class Cuda:
         regions: Regions,
         cutoff: float,
     ) -> Iterator[np.ndarray]:
-        xp, lanes = self._xp, [_Lane(self._xp) for _ in range(2)]
+        xp, lanes = self._xp, _lanes(self._xp)
         kernels, capacity = _Kernels(xp, model), self._capacity(model)
         on_gpu = Model(*map(xp.asarray, astuple(model)))
         running: deque[Callable[[], np.ndarray]] = deque()
@@ -144,11 +144,21 @@ def _ordered(xp: Any, lanes: Sequence["_Lane"]) -> Iterator[None]:
             lane.stream.synchronize()
 
 
+@cache
+def _streams(xp: Any, device: int) -> list[Any]:
+    """Always the same, since CuPy keeps a pool of memory for each stream."""
+    return [xp.cuda.Stream(non_blocking=True) for _ in range(2)]
+
+
+def _lanes(xp: Any) -> list["_Lane"]:
+    return [_Lane(xp, stream) for stream in _streams(xp, xp.cuda.runtime.getDevice())]
+
+
 class _Lane:
     """A stream and its pinned memory. The methods run with the stream current."""
 
-    def __init__(self, xp: Any) -> None:
-        self._xp, self.stream = xp, xp.cuda.Stream(non_blocking=True)
+    def __init__(self, xp: Any, stream: Any) -> None:
+        self._xp, self.stream = xp, stream
         self._in_flight: list[np.ndarray] = []
 
     def _pinned(self, shape: tuple[int, ...], kind: type) -> np.ndarray:

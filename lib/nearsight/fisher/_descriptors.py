@@ -76,8 +76,8 @@ def in_colour(picture: Picture, patches: Descriptors) -> Descriptors:
 
 
 def _as_rgb(picture: Picture, patches_a_pixel: float = 0) -> np.ndarray:
-    convert = getattr(picture, "convert", None)  # a Pillow image may have a palette, or be CMYK
-    pixels = np.asarray(convert("RGB") if convert else picture)
+    as_is = getattr(picture, "mode", "I").startswith(("I", "F"))  # an array, or more than 8 bits
+    pixels = np.asarray(picture if as_is else picture.convert("RGB"))
     pixels = pixels[..., None] if pixels.ndim == 2 else pixels
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3) or not pixels.size:
         raise NearsightError(

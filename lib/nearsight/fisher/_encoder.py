@@ -58,6 +58,13 @@ def grouped(values: np.ndarray, patches: Descriptors) -> list[np.ndarray]:
     return [values[groups == group] for group in range(9)]
 
 
+def _several(pictures: Any) -> Any:
+    """A lone picture's rows would pass for grey pictures."""
+    if hasattr(pictures, "convert") or getattr(pictures, "shape", ())[2:] in ((1,), (3,), (4,)):
+        raise NearsightError("That is one picture. Pass a list of pictures.")
+    return pictures
+
+
 class FisherEncoder(TransformerMixin, BaseEstimator):
     """Learns a mixture of `sift` or `colour` patches from pictures, and encodes pictures with it.
 
@@ -91,7 +98,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
     def fit(self, X: Pictures, y: object = None) -> Self:
         """`X` needs a length. Each picture is asked for once, so it may load them on demand."""
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        points = self._sample(X, rng)
+        points = self._sample(_several(X), rng)
         if len(points) < (least := max(check_count(self.n_components, "n_components"), 128)):
             raise NearsightError(
                 f"The pictures gave {len(points):,} patches, and {least:,} are needed. Use more "
@@ -119,7 +126,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Iterable[Picture]) -> np.ndarray:
         """(pictures, 9, 2 K D): whole, Harris-Laplace, thirds from the top, quarters by row."""
         check_is_fitted(self)
-        vectors = self._encode(map(self._describe, X))
+        vectors = self._encode(map(self._describe, _several(X)))
         return np.fromiter(vectors, np.dtype((np.float32, (9, 2 * self.gmm_.means_.size))))
 
     def transform_light(self, X: Iterable[Picture]) -> np.ndarray:
@@ -127,7 +134,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         patches = (
             describe(each, self.kind, step=LIGHT_STEP, cells=self.cells, corners=False)
-            for each in X
+            for each in _several(X)
         )
         sets = (self._reduced(own.values) for own in patches)
         return fisher_vectors(sets, self.gmm_, device=self.device)

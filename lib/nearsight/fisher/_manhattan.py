@@ -21,6 +21,7 @@ STRIP_BYTES = 4096
 BLOCK = 48  # rows; a task is one block against several
 BLOCKS_A_TASK = 4
 GPU_BLOCK, GPU_STRIP = 4096, 2048
+LEAST_FOR_GPU = 1 << 20  # pairs; fewer would leave most of it idle
 
 
 def manhattan_distances(
@@ -42,7 +43,8 @@ def manhattan_distances(
     x = _read_only(x, kind)
     y = x if is_same else _read_only(y, kind)
 
-    distances, xp = np.zeros((len(x), len(y))), find_cupy(device)
+    distances = np.zeros((len(x), len(y)))
+    xp = find_cupy("cpu" if device == "auto" and distances.size < LEAST_FOR_GPU else device)
     height, width = (GPU_BLOCK, GPU_BLOCK) if xp else (BLOCK, BLOCK * BLOCKS_A_TASK)
     tasks = [
         (rows, slice(first + columns.start, first + columns.stop))

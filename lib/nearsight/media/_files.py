@@ -60,6 +60,14 @@ def content_id(file: Path) -> str:
         raise UnreadableFile(file, error) from error
 
 
+def located(file: str, relative: str, folder: Path) -> str:
+    """Where a stored file is: in its old place, or else moved along with the folder."""
+    if os.access(file, os.F_OK):
+        return file
+    beside = os.path.normpath(f"{folder}/{relative}")
+    return beside if relative and os.access(beside, os.F_OK) else file
+
+
 def walk(paths: Iterable[str | Path]) -> Iterator[Path | UnreadableFile]:
     """Files as given, and the pictures and clips under folders, in order, hidden ones aside."""
     for path in map(Path, paths):

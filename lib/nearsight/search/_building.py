@@ -9,7 +9,7 @@ from nearsight._cache import digest, source_digest
 from nearsight._checks import check_count
 from nearsight._errors import NearsightError, choose
 from nearsight._gpu import find_cupy
-from nearsight._progress import log
+from nearsight._progress import skipping
 from nearsight._shelf import Shelf
 from nearsight.datasets._collections import Collection, load_documents
 from nearsight.fisher._state import dump_encoder, load_encoder
@@ -59,11 +59,7 @@ def build_index(
         with theirs.checked():
             encoder = load_encoder(theirs.read()[0] / ENCODER)
     skipped: list[str] = []
-
-    def skip(message: str) -> None:
-        log.warning("Skipped %s", message)
-        skipped.append(message)
-
+    skip = skipping(skipped.append)
     documents = load_documents(source, split, skip)
     owners = [place for place, document in enumerate(documents) if document.file and pictures]
     files = [Path(documents[place].file or "") for place in owners]

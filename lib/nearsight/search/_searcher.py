@@ -1,6 +1,5 @@
 """Queries in, hits out, by a stored index."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import isnan
@@ -12,6 +11,7 @@ from nearsight._checks import check_count
 from nearsight._errors import NearsightError, choose
 from nearsight._progress import log
 from nearsight.datasets._documents import LANGUAGES
+from nearsight.media._files import located
 from nearsight.media._photos import load_photo
 from nearsight.search._building import METHODS
 from nearsight.search._feedback import TOP, rerank, text_similarities
@@ -67,7 +67,14 @@ class Searcher:
     def search(self, query: Query, top: int = 20) -> list[Hit]:
         """A text, which is tried in every language; or texts by language, as `{"de": "Hund"}`."""
         depth = max(check_count(top, "top"), DEPTH)
-        return self._hits(self._rank(query, self._settings, depth).take(slice(top)))
+        hits = self._hits(self._rank(query, self._settings, depth).take(slice(top)))
+        if not self._text.index.postings.nnz:
+            log.warning("The index has no text in en, de or fr. Search it by an example picture.")
+        elif not hits and isinstance(query, str):
+            for language in LANGUAGES:
+                if not self._text.analyser.content(query, language):
+                    log.warning("In the language %s, the query has only stop words.", language)
+        return hits
 
     def like(self, picture: str | Path, top: int = 20) -> list[Hit]:
         """The pictures most like this one. A copy of it scores 1."""
@@ -84,9 +91,6 @@ class Searcher:
         if isinstance(query, str):  # a language that a hit has may not be one that was meant
             settings = replace(settings, aggregate="maximum", normalise=True)
         ranking = self._text.rank(self._content(query), settings, depth)
-        if not len(ranking.documents) and isinstance(query, str):
-            for language in LANGUAGES:
-                self._content({language: query})
         if settings.feedback:
             ranking = self._feedback(ranking, settings.feedback)
         if settings.visual and self._pictures and len(ranking.documents) > TOP:
@@ -112,25 +116,28 @@ class Searcher:
                 raise NearsightError(f"A query is text of up to {MAX_QUERY_LENGTH:,} characters.")
         analyser = self._text.analyser
         content = {language: analyser.content(text, language) for language, text in texts.items()}
-        if isinstance(query, str):  # elsewhere, a stray "the" would count as a rare word
-            english = analyser.stop_words["en"]
+        if isinstance(query, str) and self._may_be_english(content["en"]):
+            english = analyser.stop_words["en"]  # in French, its "the" would be tea
             content = {key: [w for w in own if w not in english] for key, own in content.items()}
         if not any(map(words, texts.values())):
             raise EmptyQuery("The query is empty. Give a word to search for.")
         if not any(content.values()):
             raise EmptyQuery(
-                "The query has only stop words, such as 'the'. Add a more telling word."
+                "The query has only stop words, such as 'the'. Add a word, or state its language."
             )
         return {language: content[language] for language in LANGUAGES if content.get(language)}
+
+    def _may_be_english(self, content: list[str]) -> bool:
+        """It is, if it has only stop words, or another word that the English texts have."""
+        stop_words, text = self._text.analyser.stop_words, self._text
+        own = [word for word in content if not any(word in each for each in stop_words.values())]
+        return not own or any(text.index.df(stem, "en") for stem in text.analyser.stems(own, "en"))
 
     def _hits(self, ranking: Ranking) -> list[Hit]:
         hits, parts = [], {name: own.tolist() for name, own in ranking.parts.items()}
         for place, number in enumerate(ranking.documents.tolist()):
             name, file, relative, texts = self._documents[number]
-            if relative and os.access(
-                beside := os.path.normpath(f"{self._home}/{relative}"), os.F_OK
-            ):
-                file = beside  # the pictures were moved along with the index
+            file = file and located(file, relative, self._home)
             own = {
                 stage: values[place] for stage, values in parts.items() if not isnan(values[place])
             }

@@ -11,6 +11,8 @@ STEMMERS = {"en": "english", "de": "german", "fr": "french"}
 ALSO_NOUNS = {"de": "schon weg waren", "fr": "as aura avions ete mais son"}  # once accents are gone
 
 _MARKS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d]")
+_FEMININE = re.compile("(ee|iere)(s?)$")  # the French stemmer knows these only by their accents
+_ACCENTED = {"ee": "ée", "iere": "ière"}
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -46,4 +48,8 @@ class Analyser:
 
     def stems(self, content: list[str], language: str) -> list[str]:
         """A stemmer is not safe to share between threads, and is cheap to make."""
-        return list(Stemmer.Stemmer(STEMMERS[language], 0).stemWords(content))
+        stem = Stemmer.Stemmer(STEMMERS[language], 0).stemWords
+        if language != "fr":
+            return list(stem(content))
+        accented = [_FEMININE.sub(lambda end: _ACCENTED[end[1]] + end[2], w) for w in content]
+        return list(map(plain, stem(accented)))

@@ -1,5 +1,6 @@
 """Text search against bm25s, on a synthetic collection of the Wikipedia one's size."""
 
+import logging
 import re
 import tempfile
 from collections.abc import Iterator
@@ -57,6 +58,7 @@ def _searcher(documents: list[Document]) -> Searcher:
 
 
 def large_collection(n: int = 237_000, rounds: int = 7) -> Iterator[Measurement]:
+    logging.getLogger("bm25s").setLevel(logging.WARNING)
     rng = np.random.default_rng(0)
     documents = _collection(n, words := _vocabulary(rng), rng)
     queries = [

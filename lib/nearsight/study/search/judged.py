@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import ir_measures
@@ -9,6 +10,7 @@ import pandas as pd
 
 from nearsight._cache import cache_folder, digest, source_digest
 from nearsight._errors import NearsightError
+from nearsight._progress import log
 from nearsight._shelf import MANIFEST
 from nearsight.datasets._collections import load_documents, load_topics
 from nearsight.datasets._demo import demo_dataset, demo_table, languages
@@ -84,7 +86,7 @@ def _open(name: str, chapter: Chapter) -> Judged:
     folder = source if source.is_dir() else source.parent
     topics, qrels = _demo_judgements() if name == "demo" else _judgements(folder)
     title = "Generated scenes" if name == "demo" else folder.name
-    documents = load_documents(source, "all", lambda message: None)
+    documents = load_documents(source, "all", partial(log.warning, "Skipped %s"))
     key = digest([[own.id, own.name, dict(own.texts), _stamp(own.file)] for own in documents])
     chapter.record_data(
         title,
