@@ -70,3 +70,12 @@ def test_what_is_wrong_is_named(shelf):
     manifest.unlink()
     with pytest.raises(NearsightError, match="nearsight search build"):
         shelf.read()
+
+
+def test_an_interrupted_first_run_resumes(tmp_path):
+    shelf = Shelf(tmp_path / "new", "index", 1, "search build")
+    with pytest.raises(KeyboardInterrupt), shelf.writing(KEY) as (work, _):
+        (work / "file").write_text("done")
+        raise KeyboardInterrupt
+    with shelf.writing(KEY) as (work, _):
+        assert (work / "file").read_text() == "done"

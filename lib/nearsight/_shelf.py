@@ -105,11 +105,12 @@ class Shelf:
         """Only our own files are ever replaced."""
         if (self.folder / MANIFEST).exists():
             self._manifest()
-        elif self.folder.exists() and not (self.folder / LOCK).exists():  # noqa: SIM102
-            if self.folder.is_file() or any(self.folder.iterdir()):
-                raise NearsightError(
-                    f"{self.folder} exists and is no {self.kind}. Name a new or empty folder."
-                )
+        elif self.folder.is_file() or any(
+            not own.name.startswith((".", "nearsight-")) for own in self.folder.glob("*")
+        ):
+            raise NearsightError(
+                f"{self.folder} exists and is no {self.kind}. Name a new or empty folder."
+            )
 
     def _manifest(self) -> dict[str, Any]:
         if not (self.folder / MANIFEST).is_file():

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 from nearsight import NearsightError
-from nearsight.annotation import Annotator, _training, _visual, train_annotator
+from nearsight.annotation import Annotator, _problem, _training, _visual, _weights, train_annotator
 from nearsight.datasets import Item
 from nearsight.media._photos import Photos
 from nearsight.metrics import annotation_scores
@@ -83,11 +83,13 @@ def test_an_interrupted_run_keeps_the_old_model_and_resumes(few, tmp_path, monke
     train_annotator(tmp_path / "m", few[:6], n_components=2)
     renamed = [replace(item, labels=(f"new {item.labels[0]}",)) for item in few]
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(_training, "write_svms", lambda *arguments: 1 / 0)
+        patch.setattr(_training, "load_file", lambda file: 1 / 0)
         train_annotator(tmp_path / "m", renamed, n_components=2)
     assert Annotator(tmp_path / "m").concepts == ["even", "Odd"]
     monkeypatch.setattr(_visual, "FisherEncoder", None)
     monkeypatch.setattr(_visual, "block_distances", None)
+    monkeypatch.setattr(_problem, "solve", None)
+    monkeypatch.setattr(_weights, "solve", None)
     train_annotator(tmp_path / "m", renamed, n_components=2)
     assert Annotator(tmp_path / "m").concepts == ["new even", "new Odd"]
     assert len(list((tmp_path / "m").glob("*-*"))) == 1

@@ -1,6 +1,7 @@
 """From labelled photos to a stored model. docs/annotation.md describes its files."""
 
 import json
+import shutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from nearsight._cache import digest, source_digest
 from nearsight._checks import check_count
 from nearsight._errors import NearsightError, choose
 from nearsight._gpu import find_cupy
 from nearsight._progress import log, skipping
-from nearsight._shelf import Shelf
+from nearsight._shelf import Shelf, kept_array, whole
 from nearsight.annotation._problem import Problem
 from nearsight.annotation._svm import FITTED, KernelWeightedSVM
 from nearsight.annotation._tags import Tags, folded
@@ -90,12 +91,25 @@ def write_svms(
 ) -> None:
     """One set on all nine kernels, and one that needs only pixels."""
     problem = Problem([*distances, tags.distances()], truth, seed)
+    stages = folder / f"stages-{digest(truth, tags.photos, source_digest('annotation'))}"
+    stages.mkdir(exist_ok=True)
+    if problem.halved.any():
+        problem.singles = (
+            kept_array(stages / "scores.npy", lambda: problem.singles[0]),
+            kept_array(stages / "lengths.npy", lambda: problem.singles[1]),
+        )
     arrays: dict[str, np.ndarray] = {}
     for name, n_kernels in {"visual": len(KERNELS), "tagged": len(KERNELS) + 1}.items():
-        if tags or name == "visual":
+        if name == "tagged" and not tags:
+            continue
+        if not (file := stages / f"{name}.safetensors").exists():
             svm = KernelWeightedSVM()._fit(problem, range(n_kernels))
-            arrays |= {f"{name}.{part}": np.array(getattr(svm, part), order="C") for part in FITTED}
+            with whole(file) as draft:
+                save_file({key: np.array(getattr(svm, key), order="C") for key in FITTED}, draft)
+        arrays |= {f"{name}.{key}": own for key, own in load_file(file).items()}
     save_file(arrays, folder / "svm.safetensors")
+    for own in folder.glob("stages-*"):
+        shutil.rmtree(own)
 
 
 def readable(items: Sequence[Item], skipped: list[str]) -> tuple[list[Item], list[str], float]:
