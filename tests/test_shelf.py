@@ -46,10 +46,10 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(shelf):
 
 
 def test_nothing_of_the_users_is_removed(shelf, tmp_path):
-    (shelf.folder / "data-202612251200").mkdir()
+    (shelf.folder / "nearsight-data-backup").mkdir()
     with shelf.writing(KEY):
         pass
-    assert (shelf.folder / "data-202612251200").exists()
+    assert (shelf.folder / "nearsight-data-backup").exists()
     for folder, message in ((tmp_path, "new or empty"), (shelf.folder, "its kind is index")):
         with (
             pytest.raises(NearsightError, match=message),

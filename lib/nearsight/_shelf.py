@@ -9,6 +9,7 @@ Replacing `nearsight.json` is the one step that makes a run count.
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from filelock import FileLock, Timeout
 from nearsight._errors import NearsightError
 
 MANIFEST, LOCK = "nearsight.json", ".lock"
+_OURS = re.compile("nearsight-(data-[0-9a-f]{12}|partial-[0-9a-f]{16,})")
 
 
 @contextmanager
@@ -133,5 +135,5 @@ class Shelf:
 
     def _remove(self, pattern: str, but: Path) -> None:
         for folder in self.folder.glob(pattern):
-            if folder != but:
+            if folder != but and _OURS.fullmatch(folder.name):
                 shutil.rmtree(folder, ignore_errors=True)

@@ -74,9 +74,21 @@ def test_bad_files_and_odd_labels_are_reported(few, tmp_path, caplog):
         replace(few[0], labels=("ODD", "once")),
     ]
     trained = train_annotator(tmp_path / "m", few + extra, n_components=2)
-    assert (trained.photos, trained.concepts) == (8, {"even": 4, "Odd": 5, "once": 1})
-    assert "bad.jpg" in trained.skipped[0] and "unreliable: even, once" in caplog.text
+    assert (trained.photos, trained.concepts) == (8, {"even": 4, "lost": 0, "Odd": 5, "once": 1})
+    assert "bad.jpg" in trained.skipped[0] and "unreliable: 'even', 'once'" in caplog.text
+    assert "never given: 'lost'" in caplog.text
     assert Annotator(tmp_path / "m").annotate(few[1].file, "new|tags").labels[0] == "Odd"
+
+
+def test_names_with_another_separator_are_reported(few, tmp_path, caplog):
+    few[0] = replace(few[0], labels=("dog, sea",), tags=("Paris, Texas",))
+    train_annotator(tmp_path / "m", few, n_components=2)
+    assert "'dog, sea' is taken as one label" in caplog.text
+    caplog.clear()
+    Annotator(tmp_path / "m").annotate(few[0].file, "Paris, Texas|cat; pet")
+    assert caplog.messages == [
+        "'cat; pet' is taken as one tag. To give several, separate them with |."
+    ]
 
 
 def test_an_interrupted_run_keeps_the_old_model_and_resumes(few, tmp_path, monkeypatch):

@@ -63,6 +63,15 @@ def test_rare_and_empty_concepts_stop_nothing(task):
     assert svm.weights_[:, 3].max() < 0.01
 
 
+def test_a_concept_that_cannot_be_learned_is_not_given_to_most(task, rng):
+    train, truth, test, _ = task
+    noise = rng.permuted(np.arange(T)[:, None] < np.repeat([2, 4, 8, 16], 4), axis=0)
+    svm = KernelWeightedSVM(random_state=0).fit(train, np.c_[truth, noise])
+    assert svm.predict(test)[:, 2:].mean(axis=0).max() < 0.2
+    with pytest.raises(NearsightError, match="NaN"):
+        svm.predict(test * np.nan)
+
+
 def test_halves_share_rare_concepts(rng):
     truth = np.c_[rng.random(101) < 0.5, np.isin(range(101), [3, 5]), np.isin(range(101), [8, 9])]
     for seed in range(10):

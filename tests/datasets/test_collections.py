@@ -24,6 +24,7 @@ def load(source, split="train"):
             "a.csv",
             "Photos\n\nID;File;Caption;DE\r\n1;.\\a.jpg;A dog;\r\n;a.jpg;;Hund\r\n;;;\r\n2\r\n",
         ),
+        ("a.csv", "id,file,en,de\n,{folder}/a.jpg,A dog,\n1,a.jpg,,Hund\n2,,,\n"),
         (
             "a.jsonl",
             '{"id": 1, "file": "a.jpg", "en": "A dog", "de": ["Hund"], "fr": null}\n{"id": 2}',
@@ -31,7 +32,7 @@ def load(source, split="train"):
     ],
 )
 def test_tables(name, text, tmp_path):
-    (tmp_path / name).write_text(text)
+    (tmp_path / name).write_text(text.replace("{folder}", str(tmp_path)))
     first = Document("1", tmp_path / "a.jpg", {"en": "A dog", "de": "Hund"})
     assert load(tmp_path / name) == [first, Document("2")]
 
@@ -40,6 +41,7 @@ def test_tables(name, text, tmp_path):
     ("read", "text", "message"),
     [
         (load, "id,file\n1,a.jpg\n1,b.jpg\n", "line 3: the id '1' is also"),
+        (load, "file,split\na.jpg,train\n./a.jpg,test\n", "line 3: .*'train' above"),
         (load, "id,en\n,A dog\n", "neither a file nor an id"),
         (load, "name,en\na,A dog\n", "named 'file' or 'id'"),
         (load_topics, "id,en\n1,dog\n1,cat\n", "line 3: each topic"),
@@ -50,6 +52,15 @@ def test_refuses(read, text, message, tmp_path):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(NearsightError, match=message):
         read(tmp_path / "a.csv")
+
+
+def test_a_table_in_a_folder_is_read_or_named(tmp_path, caplog):
+    (tmp_path / "a.jpg").touch()
+    (tmp_path / "album.csv").touch()
+    assert [own.id for own in load(tmp_path)] == ["a.jpg"]
+    assert "album.csv is not read" in caplog.text
+    (tmp_path / "documents.jsonl").write_text('{"id": 1}')
+    assert load(tmp_path) == [Document("1")]
 
 
 def test_wikipedia(tmp_path):

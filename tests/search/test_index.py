@@ -12,6 +12,7 @@ from nearsight import NearsightError
 from nearsight.annotation import train_annotator
 from nearsight.search import Document, Searcher, _pictures, build_index
 from nearsight.search._ranking import Settings
+from nearsight.search._trec import trec_lines
 from nearsight.study.benchmarks import text as benchmarks
 
 
@@ -86,6 +87,11 @@ def test_commands(run, documents, tmp_path, monkeypatch):
     assert ir_measures.calc_aggregate([ir_measures.AP], {"1": {"photo%203": 1}}, found) == {
         ir_measures.AP: 1
     }
+
+
+def test_a_run_never_lists_an_id_twice():
+    with pytest.raises(NearsightError, match="both written a%20b"):
+        next(trec_lines("1", ["a b", "a%20b"], "run"))
 
 
 def test_the_benchmark_runs(monkeypatch):

@@ -84,6 +84,8 @@ def test_scores_are_those_of_bm25s(aggregate, index, texts):
         ("fr", "L’été d'un cœur", "ete coeur"),
         ("fr", "Les élèves", "ELEVE"),
         ("fr", "premières enneigées", "premier enneige"),
+        ("fr", "rayée mariées créée", "rayé mariés créé"),
+        ("en", "Lego™ in Tromsø and Łódź", "lego tromso lodz"),
     ],
 )
 def test_case_accents_and_forms_do_not_matter(language, written, asked, index):
@@ -107,6 +109,25 @@ def test_german_compounds_meet_their_parts(index):
 def test_tea_is_not_an_english_article(index):
     searcher = index({"fr": "tasse de café"}, {"fr": "tasse de thé", "de": None}, "a cup")
     assert [ids(searcher.search(text)) for text in ("tasse de thé", "the cup")] == [[1, 0], [2]]
+
+
+@needs_wordnet
+def test_a_german_article_has_no_english_synonyms(index):
+    searcher = index("people go", {"de": "Katze"}, "an automobile", {"fr": "un chat"})
+    found = [ids(searcher.search(text)) for text in ("der die das", "die Katze", "die", "car")]
+    assert found == [[], [1], [0], [2]]
+
+
+def test_blanks_and_other_types_from_a_program(index, tmp_path):
+    nan = float("nan")
+    build_index(tmp_path / "a", [Document(1, nan, {"en": "dog"}, nan)])
+    assert ids(Searcher(tmp_path / "a").search({"en": "dog", "de": None, "fr": nan})) == [1]
+    for query, message in ((None, "empty"), (["dog"], "is text")):
+        with pytest.raises(NearsightError, match=message):
+            Searcher(tmp_path / "a").search(query)
+    with pytest.raises(NearsightError, match="Two documents"):
+        build_index(tmp_path / "a", [Document(1), Document("1")])
+    assert index("dog", names=["St. Bernard dog"]).search("bernard dog")[0].parts["file name"] > 0
 
 
 def test_no_hits_are_explained(index, caplog):
@@ -186,6 +207,7 @@ def test_wordnet():
     synonyms = find_wordnet().synonyms
     assert {"kid", "child"} <= set(synonyms("children")) and "automobile" in synonyms("cars")
     assert [synonyms(word) for word in ("zzzz", "!", "日本")] == [[], [], []]
+    assert "man" in synonyms("men") and "hands" not in synonyms("men")
     assert synonyms("zyrian") == ["komi"]  # the last line of its file
 
 

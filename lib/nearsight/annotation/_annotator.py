@@ -13,7 +13,7 @@ from nearsight._errors import UnreadableFile, choose
 from nearsight._progress import progress, skipping
 from nearsight._threads import spans
 from nearsight.annotation._svm import KernelWeightedSVM
-from nearsight.annotation._tags import Tags
+from nearsight.annotation._tags import Tags, report_unsplit
 from nearsight.annotation._thresholds import RULES
 from nearsight.annotation._training import shelf
 from nearsight.annotation._visual import SHARD, Visual
@@ -58,7 +58,8 @@ class Annotator:
 
     def annotate(self, file: str | Path, tags: str | Iterable[str] = ()) -> Annotation:
         """One photo. One that cannot be read raises `NearsightError`."""
-        item = Item("", Path(file), tags=names(tags))
+        item = Item("", Path(file).expanduser(), tags=names(tags))
+        self._check_tags([item])
         return self._annotations([item], [load_photo(item.file)])[0]
 
     def annotate_all(
@@ -74,6 +75,7 @@ class Annotator:
         """
         skip = skipping(on_skip)
         items = items_or_files(source, split, skip)
+        self._check_tags(items)
         with progress(len(items), "Annotating", "photos") as bar:
             for span in spans(len(items), SHARD):
                 kept, pictures = [], []
@@ -87,6 +89,11 @@ class Annotator:
                 bar.clear()
                 yield from annotations
                 bar.update(span.stop - span.start)
+
+    def _check_tags(self, items: list[Item]) -> None:
+        if self._uses_tags:
+            tags = (tag for item in items for tag in item.tags)
+            report_unsplit((tag for tag in tags if not self._tags.knows_any([tag])), "tag")
 
     def _annotations(self, items: list[Item], pictures: Iterable[object]) -> list[Annotation]:
         shard = self._visual.shard(pictures)

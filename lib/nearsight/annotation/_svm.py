@@ -75,11 +75,12 @@ class KernelWeightedSVM(BaseEstimator):
             (len(matrices[0]), n_training)
         }:
             raise NearsightError(f"X must have the shape ({n_kernels}, photos, {n_training}).")
+        if not all(np.isfinite(own).all() for own in matrices):
+            raise NearsightError("Distances must not be NaN or infinite.")
         scores = np.tile(self.intercept_, (len(matrices[0]), 1))
         for k in np.flatnonzero(self.weights_.any(axis=0)):
-            for row, own in zip(
-                scores, matrices[k], strict=True
-            ):  # so that rounding is a photo's own
+            # Row by row, so that rounding does not depend on the batch.
+            for row, own in zip(scores, matrices[k], strict=True):
                 row += np.einsum("t,tc", own - self.means_[k], self.coef_[k])
         return scores
 

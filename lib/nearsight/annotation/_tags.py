@@ -7,11 +7,18 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearsight._divergence import jensen_shannon
+from nearsight._progress import log
 
 
 def folded(name: str) -> str:
     """Case, spacing and Unicode form do not make another tag or concept."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def report_unsplit(names: Iterable[str], kind: str) -> None:
+    """A comma may separate names or belong to one, as in "Paris, Texas"."""
+    if name := next((own for own in names if "," in own or ";" in own), None):
+        log.warning("%r is taken as one %s. To give several, separate them with |.", name, kind)
 
 
 class Tags:

@@ -1,6 +1,9 @@
 """The paper's two ways to turn a concept's scores into labels, both set on training photos."""
 
 import numpy as np
+from scipy.stats import hypergeom
+
+LUCK = 1e-3  # strict, since the best F is the luckiest of many thresholds
 
 
 def _between(ranked: np.ndarray, count: int) -> float:
@@ -19,4 +22,12 @@ def same_frequency(truth: np.ndarray, scores: np.ndarray) -> float:
     return _between(np.sort(scores)[::-1], int(truth.sum()))
 
 
-RULES = {"f": best_f, "frequency": same_frequency}
+def trusted_f(truth: np.ndarray, scores: np.ndarray) -> float:
+    """On scores no better than chance, the best F gives a concept to nearly every photo."""
+    threshold = best_f(truth, scores)
+    passed = truth[scores >= threshold]
+    by_luck = hypergeom.sf(passed.sum() - 1, len(truth), truth.sum(), len(passed))
+    return threshold if by_luck < LUCK else same_frequency(truth, scores)
+
+
+RULES = {"f": trusted_f, "frequency": same_frequency}

@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from nearsight._progress import log, skipping
 from nearsight._shelf import Shelf, kept_array, whole
 from nearsight.annotation._problem import Problem
 from nearsight.annotation._svm import FITTED, KernelWeightedSVM
-from nearsight.annotation._tags import Tags, folded
+from nearsight.annotation._tags import Tags, folded, report_unsplit
 from nearsight.annotation._visual import KERNELS, Visual, fit_encoders
 from nearsight.datasets import Item
 from nearsight.datasets._sources import Source, items_of
@@ -32,7 +33,7 @@ BYTES_A_PAIR = 64  # of photos: nine float32 Gram matrices, and LIBSVM's copies
 
 
 def shelf(folder: str | Path) -> Shelf:
-    return Shelf(Path(folder), "annotation model", FORMAT_VERSION, "annotate train")
+    return Shelf(Path(folder).expanduser(), "annotation model", FORMAT_VERSION, "annotate train")
 
 
 @dataclass
@@ -67,9 +68,12 @@ def train_annotator(
     dataset, items = items_of(source, split)
     _check_size(dataset.name, items)
     skipped: list[str] = []
+    listed, _ = concept_matrix(items, dataset.concepts)  # a concept outlives its unreadable photos
+    report_unsplit(listed, "label")
+    report_unsplit((tag for item in items for tag in item.tags), "tag")
     items, contents, pixels = readable(items, skipped)
     _check_size(dataset.name, items)
-    concepts, truth = concept_matrix(items, dataset.concepts)
+    concepts, truth = concept_matrix(items, listed)
     _report_rare(concepts, truth)
 
     key = digest(contents, n_components, seed, source_digest("fisher", "annotation/_visual.py"))
@@ -170,4 +174,4 @@ def _report_rare(concepts: Sequence[str], truth: np.ndarray) -> None:
         ),
     ):
         if which.any():
-            log.warning("%s: %s.", words, ", ".join(np.array(concepts)[which]))
+            log.warning("%s: %s.", words, ", ".join(map(repr, compress(concepts, which))))

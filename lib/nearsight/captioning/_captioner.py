@@ -65,10 +65,11 @@ class Captioner:
 
     def caption(self, file: str | Path) -> Caption:
         """Caption one file. One that cannot be read raises `NearsightError`."""
-        encoded = self._encoder._encode([Path(file)], self._frame, lambda done: None)
+        files = [Path(file).expanduser()]
+        encoded = self._encoder._encode(files, self._frame, lambda done: None)
         if encoded.skipped:
             raise NearsightError(encoded.skipped[0])
-        return self._captions([Path(file)], encoded)[0]
+        return self._captions(files, encoded)[0]
 
     def caption_all(
         self,

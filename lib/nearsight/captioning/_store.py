@@ -24,7 +24,7 @@ PATIENCE = 1  # seconds that SQLite waits for a lock before we can notice Ctrl-C
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.absolute()
+        self.folder = folder.expanduser().absolute()
         self.file = self.folder / FILE_NAME
 
     @contextmanager

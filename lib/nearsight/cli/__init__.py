@@ -9,6 +9,7 @@ import typer
 
 from nearsight import NearsightError
 from nearsight.cli import _annotate, _caption, _corpus, _search, _study
+from nearsight.cli._options import printable
 
 __all__ = ["main"]
 
@@ -28,12 +29,25 @@ app.command()(_study.bench)
 app.command()(_study.report)
 
 
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+class _Printable(logging.Formatter):
+    """Warnings quote users' text."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return _printable_lines(super().format(record))
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. Mistakes in the input end in one line on standard error."""
-    logging.basicConfig(format="%(message)s")
+    warnings = logging.StreamHandler()
+    warnings.setFormatter(_Printable())
+    logging.basicConfig(handlers=[warnings])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         app(arguments, prog_name="nearsight")
     except (NearsightError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(_printable_lines(f"Error: {error}"))

@@ -33,6 +33,8 @@ def load_documents(source: Collection, split: str, skip: Callable[[str], object]
         return _read_cranfield(abstracts)
     if path.is_dir() and (first := nearby(path, "metadata/*/*.xml")):
         return _read_wikipedia(first.parents[2].absolute(), skip)
+    if (path / "documents.jsonl").is_file():
+        path /= "documents.jsonl"
     if path.is_dir() or path.suffix.lower() in MEDIA_SUFFIXES:
         return [
             Document(item.id, item.file.absolute(), {"en": joined([*item.captions, *item.tags])})
@@ -64,24 +66,21 @@ def load_topics(file: str | Path) -> Topics:
 
 
 def _checked(documents: list[Document]) -> list[Document]:
-    seen = set()
-    for document in documents:
-        if not isinstance(document, Document) or set(document.texts) - set(LANGUAGES):
-            raise NearsightError(
-                f"Expected a Document with texts in en, de or fr, not {document!r}."
-            )
-        if document.id in seen:
-            raise NearsightError(f"Two documents have the id {document.id!r}.")
-        seen.add(document.id)
-    return [
-        Document(
-            str(own.id),
-            own.file and Path(own.file).absolute(),
+    """Documents as a table would give them, even if a program made them."""
+    checked: dict[str, Document] = {}
+    for own in documents:
+        if not isinstance(own, Document) or set(own.texts) - set(LANGUAGES):
+            raise NearsightError(f"Expected a Document with texts in en, de or fr, not {own!r}.")
+        if (name := str(own.id)) in checked:
+            raise NearsightError(f"Two documents have the id {name!r}.")
+        file = "".join(present(own.file))
+        checked[name] = Document(
+            name,
+            Path(file).expanduser().absolute() if file else None,
             {key: joined(present(text)) for key, text in own.texts.items()},
-            own.name,
+            "".join(present(own.name)),
         )
-        for own in documents
-    ]
+    return list(checked.values())
 
 
 def _parse(file: Path, text: str) -> ElementTree.Element:

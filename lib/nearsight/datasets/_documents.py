@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 from nearsight._errors import NearsightError
@@ -36,8 +37,8 @@ def _texts(row: Row) -> dict[str, str]:
     return {language: "\n".join(own) for language, own in parts.items() if own}
 
 
-def _each_row(table: Path, keys: tuple[str, ...], take: Callable[[Row], None]) -> None:
-    for number, row in read_rows(table, *keys):
+def _each_row(table: Path, keys: tuple[str, ...], *passes: Callable[[Row], None]) -> None:
+    for take, (number, row) in product(passes, read_rows(table, *keys)):
         try:
             take(row)
         except NearsightError as error:
@@ -47,26 +48,32 @@ def _each_row(table: Path, keys: tuple[str, ...], take: Callable[[Row], None]) -
 def read_documents(table: Path) -> dict[str, list[Document]]:
     """By split. Rows with the same id, or else the same file, are one document."""
     folder, found = table.parent.resolve(), dict[str, tuple[str, Document]]()
-    id_of: dict[str, str] = {}
+    id_of: dict[Path, str] = {}
+
+    def file_in(row: Row) -> tuple[str, Path | None]:
+        if not (name := text_in(row, "file").replace("\\", "/")):
+            return "", None
+        return os.path.normpath(name), Path(os.path.normpath(folder / name))
+
+    def note_id(row: Row) -> None:
+        if (key := text_in(row, "id")) and (file := file_in(row)[1]):
+            id_of.setdefault(file, key)
 
     def take(row: Row) -> None:
-        name = text_in(row, "file").replace("\\", "/")
-        name = name and os.path.normpath(name)
-        if not (key := text_in(row, "id") or id_of.get(name, name)):
+        name, file = file_in(row)
+        if not (key := text_in(row, "id") or (file and id_of.setdefault(file, name))):
             raise NearsightError("the row has neither a file nor an id")
-        if name:
-            id_of.setdefault(name, key)
-        file = Path(os.path.normpath(folder / name)) if name else None
-        split, earlier = found.get(key, ("", Document(key, file)))
+        above, earlier = found.get(key, ("", Document(key, file)))
         if file and earlier.file and file != earlier.file:
             raise NearsightError(f"the id {key!r} is also that of {earlier.file}")
+        if (split := split_name(text_in(row, "split")) or above) != (above or split):
+            raise NearsightError(f"{key} has the split {split!r}, and {above!r} above")
         texts = dict(earlier.texts)
         for language, text in _texts(row).items():
             texts[language] = f"{texts.get(language, '')}\n{text}".strip()
-        split = split or split_name(text_in(row, "split"))
         found[key] = split, Document(key, file or earlier.file, texts)
 
-    _each_row(table, ("file", "id"), take)
+    _each_row(table, ("file", "id"), note_id, take)
     splits: dict[str, list[Document]] = {}
     for split, document in found.values():
         splits.setdefault(split or "train", []).append(document)

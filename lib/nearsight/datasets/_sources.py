@@ -12,6 +12,7 @@ from nearsight.datasets._items import Dataset, Item
 from nearsight.media._files import MEDIA_SUFFIXES, walk
 
 ABSENT = ("None", "nan", "<NA>")
+TABLES = (".csv", ".tsv", ".jsonl")
 
 Source = str | Path | Dataset | Item | Iterable[Item]
 
@@ -35,6 +36,8 @@ def items_or_files(source: Source, split: str | None, skip: Callable[[str], obje
     if isinstance(source, str | Path):
         path = Path(source).expanduser()
         if not layouts_in(path) if path.is_dir() else path.suffix.lower() in MEDIA_SUFFIXES:
+            for table in [own for own in sorted(path.glob("*")) if own.suffix in TABLES][:1]:
+                log.warning("%s is not read. To use it, name it in place of its folder.", table)
             items = []
             for found in walk([path]):
                 if isinstance(found, Path):
@@ -53,7 +56,7 @@ def _checked(item: Item) -> Item:
     return replace(
         item,
         id=str(item.id).encode(errors="replace").decode(),
-        file=Path(item.file).absolute(),
+        file=Path(item.file).expanduser().absolute(),
         captions=tuple(map(check_caption, present(item.captions))),
         labels=names(item.labels),
         tags=names(item.tags),

@@ -43,7 +43,7 @@ class Encoder:
             raise NearsightError(f"Only vgg16 takes a file of weights; {name} downloads its own.")
         self.name = name
         self.n_features = self._network.n_features
-        self._weights = None if weights is None else Path(weights)
+        self._weights = None if weights is None else Path(weights).expanduser()
         self._requested_device = device
         self.fingerprint = digest(
             astuple(self._network), self._weights and content_id(self._weights)
@@ -66,7 +66,8 @@ class Encoder:
 
         A clip is its `first` or `middle` frame, or the mean of that many evenly spaced ones.
         """
-        paths = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
+        files = [files] if isinstance(files, str | Path) else files
+        paths = [Path(file).expanduser() for file in files]
         with progress(len(paths), f"Encoding with {self.name}", "files") as bar:
             encoded = self._encode(paths, frame, bar.update)
         for message in encoded.skipped.values():

@@ -52,7 +52,7 @@ def animation_frames(file: Path, shares: Sequence[Fraction]) -> Iterator[Image.I
 def _opened(file: str | Path) -> Iterator[Image.Image]:
     too_large = f"the picture has more than {MAX_PIXELS:,} pixels"
     try:
-        with Image.open(file) as picture:
+        with Image.open(Path(file).expanduser()) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield picture

@@ -55,7 +55,7 @@ def build_index(
     shelf(folder).check_writable()
     encoder = None
     if model:
-        theirs = Shelf(Path(model), "annotation model", 1, "annotate train")
+        theirs = Shelf(Path(model).expanduser(), "annotation model", 1, "annotate train")
         with theirs.checked():
             encoder = load_encoder(theirs.read()[0] / ENCODER)
     skipped: list[str] = []

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +24,7 @@ SPARSE = ("data", "indices", "indptr")
 
 
 def shelf(folder: str | Path) -> Shelf:
-    return Shelf(Path(folder), "search index", FORMAT_VERSION, "search build")
+    return Shelf(Path(folder).expanduser(), "search index", FORMAT_VERSION, "search build")
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,15 @@ class Stored:
     picture_rows: np.ndarray
 
 
+def _name(document: Document) -> str:
+    """Without its suffix, if it has one: "St. Bernard" has none."""
+    return re.sub(r"\.\w{2,4}$", "", document.name or Path(document.file or "").name)
+
+
 def write_text(folder: Path, documents: Sequence[Document], picture_rows: np.ndarray) -> None:
     analyser, home = Analyser.standard(), folder.parent.absolute()
     index = TextIndex.of(documents, analyser)
-    names = Names.of(Path(own.name or own.file or "").stem for own in documents)
+    names = Names.of(map(_name, documents))
     arrays = {"has": index.has, "picture_rows": picture_rows} | vars(names)
     for matrix in ("counts", "postings"):
         arrays |= {f"{matrix}.{part}": getattr(getattr(index, matrix), part) for part in SPARSE}

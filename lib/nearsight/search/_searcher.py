@@ -1,6 +1,5 @@
 """Queries in, hits out, by a stored index."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import isnan
 from pathlib import Path
@@ -17,18 +16,11 @@ from nearsight.search._building import METHODS
 from nearsight.search._feedback import TOP, rerank, text_similarities
 from nearsight.search._files import read_text, shelf
 from nearsight.search._pictures import Pictures
+from nearsight.search._queries import Query, query_words
 from nearsight.search._ranking import Ranking, Settings, TextRanker
 from nearsight.search._wordnet import NO_WORDNET, find_wordnet
-from nearsight.search._words import words
 
 DEPTH, VISUAL_DEPTH = 1000, 100
-MAX_QUERY_LENGTH = 10_000  # characters
-
-Query = str | Mapping[str, str]
-
-
-class EmptyQuery(NearsightError):
-    """There is no word to search for."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +73,7 @@ class Searcher:
         check_count(top, "top")
         if not self._pictures:
             raise NearsightError(f"{self._shelf.folder} was built without pictures.")
-        example = load_photo(Path(picture))
+        example = load_photo(Path(picture).expanduser())
         with self._shelf.checked():
             scores = self._pictures.similarities_to(example)
         ranking = Ranking(np.flatnonzero(self._pictures.rows >= 0), scores, {"visual": scores})
@@ -90,7 +82,7 @@ class Searcher:
     def _rank(self, query: Query, settings: Settings, depth: int = DEPTH) -> Ranking:
         if isinstance(query, str):  # a language that a hit has may not be one that was meant
             settings = replace(settings, aggregate="maximum", normalise=True)
-        ranking = self._text.rank(self._content(query), settings, depth)
+        ranking = self._text.rank(query_words(query, self._text), settings, depth)
         if settings.feedback:
             ranking = self._feedback(ranking, settings.feedback)
         if settings.visual and self._pictures and len(ranking.documents) > TOP:
@@ -106,32 +98,6 @@ class Searcher:
             return ranking
         similarities = text_similarities(self._text.index, ranking.documents[:DEPTH])
         return rerank(ranking, similarities, reading, "feedback")
-
-    def _content(self, query: Query) -> dict[str, list[str]]:
-        """The words to search for, by language."""
-        texts = dict.fromkeys(LANGUAGES, query) if isinstance(query, str) else dict(query)
-        for language, text in texts.items():
-            choose(dict.fromkeys(LANGUAGES), language, "language")
-            if not isinstance(text, str) or len(text) > MAX_QUERY_LENGTH:
-                raise NearsightError(f"A query is text of up to {MAX_QUERY_LENGTH:,} characters.")
-        analyser = self._text.analyser
-        content = {language: analyser.content(text, language) for language, text in texts.items()}
-        if isinstance(query, str) and self._may_be_english(content["en"]):
-            english = analyser.stop_words["en"]  # in French, its "the" would be tea
-            content = {key: [w for w in own if w not in english] for key, own in content.items()}
-        if not any(map(words, texts.values())):
-            raise EmptyQuery("The query is empty. Give a word to search for.")
-        if not any(content.values()):
-            raise EmptyQuery(
-                "The query has only stop words, such as 'the'. Add a word, or state its language."
-            )
-        return {language: content[language] for language in LANGUAGES if content.get(language)}
-
-    def _may_be_english(self, content: list[str]) -> bool:
-        """It is, if it has only stop words, or another word that the English texts have."""
-        stop_words, text = self._text.analyser.stop_words, self._text
-        own = [word for word in content if not any(word in each for each in stop_words.values())]
-        return not own or any(text.index.df(stem, "en") for stem in text.analyser.stems(own, "en"))
 
     def _hits(self, ranking: Ranking) -> list[Hit]:
         hits, parts = [], {name: own.tolist() for name, own in ranking.parts.items()}

@@ -1,8 +1,11 @@
 """Runs in TREC's format."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
+
+from nearsight._errors import NearsightError
 
 
 def _field(text: str) -> str:
@@ -12,5 +15,8 @@ def _field(text: str) -> str:
 
 def trec_lines(topic: str, ids: Sequence[str], name: str) -> Iterator[str]:
     """The score only counts down, since trec_eval would reorder equal ones."""
-    for rank, document in enumerate(ids, start=1):
-        yield f"{_field(topic)} Q0 {_field(document)} {rank} {len(ids) + 1 - rank} {name}\n"
+    fields = list(map(_field, ids))
+    if twice := [field for field, count in Counter(fields).items() if count > 1]:
+        raise NearsightError(f"Two ids are both written {twice[0]} in a run. Change one.")
+    for rank, document in enumerate(fields, start=1):
+        yield f"{_field(topic)} Q0 {document} {rank} {len(ids) + 1 - rank} {name}\n"

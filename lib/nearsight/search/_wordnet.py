@@ -28,7 +28,7 @@ class WordNet:
         """The single words that share one of its commonest senses. "Child" is one of "children"."""
         found = []
         for part, rules in ENDINGS.items():
-            bases = [word, *self._line(f"{part}.exc", word)[1:]]
+            bases = [*self._line(f"{part}.exc", word)[1:], word]  # "men" are no workforce
             for ending, base in (rule.split(":") for rule in rules.split()):
                 bases += [word.removesuffix(ending) + base] * word.endswith(ending)
             if entry := next(

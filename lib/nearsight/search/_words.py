@@ -11,14 +11,17 @@ STEMMERS = {"en": "english", "de": "german", "fr": "french"}
 ALSO_NOUNS = {"de": "schon weg waren", "fr": "as aura avions ete mais son"}  # once accents are gone
 
 _MARKS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d]")
-_FEMININE = re.compile("(ee|iere)(s?)$")  # the French stemmer knows these only by their accents
-_ACCENTED = {"ee": "ée", "iere": "ière"}
+_TRADE_MARKS = re.compile("[™℠]")  # which would decompose into letters of the word before
+_LETTERS = str.maketrans(  # those that do not decompose
+    {"œ": "oe", "æ": "ae", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "\u0131": "i"}
+)
+_FEMININE = re.compile("(e{2,3}|iere)(s?)$")  # the French stemmer knows these only by their accents
 _WORD = re.compile(r"[^\W_]+")
 
 
 def plain(text: str) -> str:
-    text = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
-    return _MARKS.sub("", text).replace("œ", "oe").replace("æ", "ae")
+    text = unicodedata.normalize("NFKD", _TRADE_MARKS.sub(" ", text))
+    return _MARKS.sub("", unicodedata.normalize("NFKD", text.casefold())).translate(_LETTERS)
 
 
 def words(text: str) -> list[str]:
@@ -51,5 +54,9 @@ class Analyser:
         stem = Stemmer.Stemmer(STEMMERS[language], 0).stemWords
         if language != "fr":
             return list(stem(content))
-        accented = [_FEMININE.sub(lambda end: _ACCENTED[end[1]] + end[2], w) for w in content]
-        return list(map(plain, stem(accented)))
+        return list(map(plain, stem([_FEMININE.sub(_as_stemmable, word) for word in content])))
+
+
+def _as_stemmable(ending: re.Match[str]) -> str:
+    """Première gets its accent back, and rayée is spelt like rayé."""
+    return ("ière" if ending[1] == "iere" else "e") + ending[2]

@@ -64,8 +64,8 @@ class Chapter:
         self.name = name
         self.profile = configure(profile, **overrides)
         self.seeds = list(range(seed, seed + self.profile.n_seeds))
-        self.data, self._weights = Path(data), weights or None
-        self._output = Path(output) if output else None
+        self.data, self._weights = Path(data).expanduser(), weights or None
+        self._output = Path(output).expanduser() if output else None
         self._exhibits: dict[str, dict[str, Any]] = {}
         self._used: dict[str, dict[str, Any]] = {}
         self._record: dict[str, Any] = {

@@ -17,8 +17,8 @@ from nearsight.datasets._demo import demo_dataset, demo_table, languages
 from nearsight.datasets._documents import LANGUAGES, Document, Qrels, Topics, read_qrels
 from nearsight.datasets._text import nearby
 from nearsight.search import Searcher, build_index
+from nearsight.search._queries import EmptyQuery
 from nearsight.search._ranking import Settings
-from nearsight.search._searcher import EmptyQuery
 from nearsight.study.chapter import Chapter
 
 MEASURES = {"MAP": "AP", "P@10": "P@10", "P@20": "P@20", "MAP of the top 50": "AP@50"}
