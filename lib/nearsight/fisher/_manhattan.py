@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from nearsight._errors import NearsightError
 from nearsight._gpu import compiled, find_cupy, launch
 from nearsight._threads import spans, thread_map
-from nearsight.fisher._tile import COLUMNS, ROWS, VECTOR_BYTES, tile_sums
+from nearsight.fisher._tile import COLUMNS, ROWS, STEP_BYTES, tile_sums
 
 SOURCE = Path(__file__).with_name("_manhattan.cu")
 STRIP_BYTES = 4096
@@ -84,11 +84,11 @@ def _copy(rows: np.ndarray, start: int, length: int, to: np.ndarray) -> None:
 @njit(nogil=True, cache=True)
 def _on_cpu(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     sums = np.zeros((len(x) + ROWS, len(y) + COLUMNS))
-    lanes, strip = VECTOR_BYTES // x.itemsize, STRIP_BYTES // x.itemsize
+    lanes, strip = STEP_BYTES // x.itemsize, STRIP_BYTES // x.itemsize
     whole = x.shape[1] // lanes * lanes
     # Copies of the strips are aligned, and an extra cache line keeps their rows in different sets.
-    xs = np.zeros((len(x) + ROWS, strip + 2 * lanes), x.dtype)
-    ys = np.zeros((COLUMNS, strip + 2 * lanes), x.dtype)
+    xs = np.zeros((len(x) + ROWS, strip + lanes), x.dtype)
+    ys = np.zeros((COLUMNS, strip + lanes), x.dtype)
     for start in range(0, whole, strip):
         length = min(strip, whole - start)
         _copy(x, start, length, xs)

@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 ROWS, COLUMNS = 2, 4
-VECTOR_BYTES = 32
+STEP_BYTES = 64  # one register of AVX-512, or two of AVX2
 _BYTES, _WORDS = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(64), 4)
 
 
@@ -31,17 +31,19 @@ def _byte_gaps(builder: Any, a: Any, b: Any, has_avx2: bool) -> Any:
 
 
 @intrinsic
-def tile_sums(typing: Any, x: Any, i: Any, y: Any, n_vectors: Any) -> Any:
-    """8 float64 sums, row by row, over the first vectors of x[i:i + 2] and y[:4].
+def tile_sums(typing: Any, x: Any, i: Any, y: Any, n_steps: Any) -> Any:
+    """8 float64 sums, row by row, over the first steps of x[i:i + 2] and y[:4].
 
     The arrays are uint8, float32 or float64. Nothing checks that they have those rows.
     """
-    is_bytes, lanes = x.dtype == types.uint8, 8 * VECTOR_BYTES // x.dtype.bitwidth
-    name = f"v{lanes}f{x.dtype.bitwidth}"
+    is_bytes = x.dtype == types.uint8
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(context.get_data_type(x.dtype), lanes)
-        has_avx2 = "+avx2" in context.codegen().magic_tuple()[2].split(",")
+        features = context.codegen().magic_tuple()[2].split(",")
+        has_avx2, width = "+avx2" in features, 64 if "+avx512f" in features and not is_bytes else 32
+        vector = ir.VectorType(context.get_data_type(x.dtype), 8 * width // x.dtype.bitwidth)
+        name = f"v{vector.count}f{x.dtype.bitwidth}"
+        n_vectors = builder.mul(arguments[3], arguments[3].type(STEP_BYTES // width))
 
         def rows(at: int, first: Any, count: int) -> Any:
             kind = signature.args[at]
@@ -54,7 +56,7 @@ def tile_sums(typing: Any, x: Any, i: Any, y: Any, n_vectors: Any) -> Any:
         xs, ys = list(rows(0, arguments[1], ROWS)), list(rows(2, arguments[1].type(0), COLUMNS))
         zero = (_WORDS if is_bytes else vector)(None)
         sums = [[cgutils.alloca_once_value(builder, zero) for _ in ys] for _ in xs]
-        with cgutils.for_range(builder, arguments[3]) as loop:
+        with cgutils.for_range(builder, n_vectors) as loop:
             for row, own in zip(xs, sums, strict=True):
                 a = builder.load(builder.gep(row, [loop.index]), align=1)
                 for column, total in zip(ys, own, strict=True):
