@@ -48,7 +48,9 @@ def support(candidates: Sentences, sizes: Sequence[int], ms: Sequence[int]) -> n
         np.fill_diagonal(similarities[:, rows], 0)
         for place, size in enumerate(sizes):
             if size > rows.start:
-                ranked = np.sort(similarities[: size - rows.start, :size])[:, ::-1]
+                ranked = similarities[: size - rows.start, :size]
+                if min(ms) < size:  # else all fellows count, in any order
+                    ranked = np.sort(ranked)[:, ::-1]
                 totals = [ranked[:, :m].sum(axis=1, dtype=np.float64) for m in ms]
                 sums[place, :, rows.start : min(size, rows.stop)] = totals
     return sums

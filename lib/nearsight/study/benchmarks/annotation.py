@@ -2,7 +2,6 @@
 
 import multiprocessing
 import tempfile
-import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -59,10 +58,8 @@ def paper_size(
             tempfile.TemporaryDirectory() as folder,
             ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
         ):
-            began = time.perf_counter()
             peak = process.submit(peak_memory, stage, Path(folder), *sizes).result()
-        seconds = time.perf_counter() - began
-        case = f"Peak memory, {n_train:,} + {n_test:,} photos: {name} (in {seconds:.0f} s)"
+        case = f"Peak memory, {n_train:,} + {n_test:,} photos: {name}"
         yield Measurement.of(case, "12 GB", "MiB", peak, BUDGET)
 
 
