@@ -19,7 +19,7 @@ LAYERS = [
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 
 
-@pytest.mark.parametrize("package", LEVEL)
+@pytest.mark.parametrize("package", sorted(LEVEL))
 def test_imports_point_one_way(package):
     imported = {
         node.module.split(".")[1]
@@ -30,7 +30,7 @@ def test_imports_point_one_way(package):
     assert [name for name in imported - {package} if LEVEL.get(name, -1) >= LEVEL[package]] == []
 
 
-@pytest.mark.parametrize("package", LEVEL)
+@pytest.mark.parametrize("package", sorted(LEVEL))
 def test_public_names_exist_and_are_documented(package):
     module = importlib.import_module(f"nearsight.{package}")
     assert [name for name in module.__all__ if not getattr(module, name).__doc__] == []
