@@ -24,3 +24,9 @@ def test_a_tilde_is_the_home_folder(run, make_pictures, tmp_path, monkeypatch):
     run("search", "build", "~/index", "~/album.csv", "--no-pictures")
     assert (tmp_path / "index").is_dir()
     assert [hit.id for hit in Searcher("~/index").search("dog")] == [name]
+
+
+def test_a_name_may_begin_with_a_tilde(make_pictures, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make_pictures(1)[0].rename("~draft.png")
+    assert load_picture("~draft.png").size == load_frames("~draft.png")[0].size == (96, 64)

@@ -10,6 +10,7 @@ from safetensors.numpy import load_file
 from scipy.special import expit
 
 from nearsight._errors import UnreadableFile, choose
+from nearsight._paths import expanded
 from nearsight._progress import progress, skipping
 from nearsight._threads import spans
 from nearsight.annotation._svm import KernelWeightedSVM
@@ -58,7 +59,7 @@ class Annotator:
 
     def annotate(self, file: str | Path, tags: str | Iterable[str] = ()) -> Annotation:
         """One photo. One that cannot be read raises `NearsightError`."""
-        item = Item("", Path(file).expanduser(), tags=names(tags))
+        item = Item("", expanded(file), tags=names(tags))
         self._check_tags([item])
         return self._annotations([item], [load_photo(item.file)])[0]
 

@@ -16,6 +16,7 @@ from nearsight._cache import digest, source_digest
 from nearsight._checks import check_count
 from nearsight._errors import NearsightError, choose
 from nearsight._gpu import find_cupy
+from nearsight._paths import expanded
 from nearsight._progress import log, skipping
 from nearsight._shelf import Shelf, kept_array, whole
 from nearsight.annotation._problem import Problem
@@ -33,7 +34,7 @@ BYTES_A_PAIR = 64  # of photos: nine float32 Gram matrices, and LIBSVM's copies
 
 
 def shelf(folder: str | Path) -> Shelf:
-    return Shelf(Path(folder).expanduser(), "annotation model", FORMAT_VERSION, "annotate train")
+    return Shelf(expanded(folder), "annotation model", FORMAT_VERSION, "annotate train")
 
 
 @dataclass

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nearsight._checks import check_count
 from nearsight._errors import NearsightError, choose
+from nearsight._paths import expanded
 from nearsight._progress import progress, skipping
 from nearsight._threads import spans
 from nearsight.captioning._corpus import matching_encoder
@@ -65,7 +66,7 @@ class Captioner:
 
     def caption(self, file: str | Path) -> Caption:
         """Caption one file. One that cannot be read raises `NearsightError`."""
-        files = [Path(file).expanduser()]
+        files = [expanded(file)]
         encoded = self._encoder._encode(files, self._frame, lambda done: None)
         if encoded.skipped:
             raise NearsightError(encoded.skipped[0])

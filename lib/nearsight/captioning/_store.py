@@ -13,6 +13,7 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from nearsight._errors import NearsightError
+from nearsight._paths import expanded
 from nearsight._progress import log
 from nearsight.captioning._tables import Tables
 
@@ -24,7 +25,7 @@ PATIENCE = 1  # seconds that SQLite waits for a lock before we can notice Ctrl-C
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.expanduser().absolute()
+        self.folder = expanded(folder).absolute()
         self.file = self.folder / FILE_NAME
 
     @contextmanager

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nearsight._errors import NearsightError
+from nearsight._paths import expanded
 from nearsight.datasets import _concepts
 from nearsight.datasets._clips import MSRVTT_FILES, MSVD_FILES, read_msrvtt, read_msvd
 from nearsight.datasets._coco import read_coco
@@ -67,7 +68,7 @@ def layouts_in(folder: Path) -> list[str]:
 
 def load_dataset(source: str | Path) -> Dataset:
     """Read a dataset folder in its published layout, or a table (CSV, TSV or JSON Lines)."""
-    source = Path(source).expanduser()
+    source = expanded(source)
     if not source.is_dir():
         return read_table(source)
     found = layouts_in(source)

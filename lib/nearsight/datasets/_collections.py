@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from nearsight._errors import NearsightError
+from nearsight._paths import expanded
 from nearsight.datasets._documents import (
     LANGUAGES,
     Document,
@@ -28,7 +29,7 @@ def load_documents(source: Collection, split: str, skip: Callable[[str], object]
     """A picture dataset's captions and tags are its English text."""
     if not isinstance(source, str | Path):
         return _checked(list(source))
-    path = Path(source).expanduser()
+    path = expanded(source)
     if path.is_dir() and (abstracts := nearby(path, "cran.all*")):
         return _read_cranfield(abstracts)
     if path.is_dir() and (first := nearby(path, "metadata/*/*.xml")):
@@ -48,7 +49,7 @@ def load_documents(source: Collection, split: str, skip: Callable[[str], object]
 
 def load_topics(file: str | Path) -> Topics:
     """A table, ImageCLEF's XML, or Cranfield's, whose judgements number the queries by position."""
-    file = Path(file).expanduser()
+    file = expanded(file)
     if file.suffix.lower() != ".xml":
         return read_topic_table(file)
     root = _parse(file, read_text(file))
@@ -76,7 +77,7 @@ def _checked(documents: list[Document]) -> list[Document]:
         file = "".join(present(own.file))
         checked[name] = Document(
             name,
-            Path(file).expanduser().absolute() if file else None,
+            expanded(file).absolute() if file else None,
             {key: joined(present(text)) for key, text in own.texts.items()},
             "".join(present(own.name)),
         )

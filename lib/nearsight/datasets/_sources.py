@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nearsight._checks import check_caption
 from nearsight._errors import NearsightError
+from nearsight._paths import expanded
 from nearsight._progress import log
 from nearsight.datasets._catalogue import layouts_in, load_dataset
 from nearsight.datasets._items import Dataset, Item
@@ -34,7 +35,7 @@ def items_of(source: Source, split: str | None) -> tuple[Dataset, list[Item]]:
 def items_or_files(source: Source, split: str | None, skip: Callable[[str], object]) -> list[Item]:
     """A picture, or a plain folder of them, is a source too."""
     if isinstance(source, str | Path):
-        path = Path(source).expanduser()
+        path = expanded(source)
         if not layouts_in(path) if path.is_dir() else path.suffix.lower() in MEDIA_SUFFIXES:
             for table in [own for own in sorted(path.glob("*")) if own.suffix in TABLES][:1]:
                 log.warning("%s is not read. To use it, name it in place of its folder.", table)
@@ -56,7 +57,7 @@ def _checked(item: Item) -> Item:
     return replace(
         item,
         id=str(item.id).encode(errors="replace").decode(),
-        file=Path(item.file).expanduser().absolute(),
+        file=expanded(item.file).absolute(),
         captions=tuple(map(check_caption, present(item.captions))),
         labels=names(item.labels),
         tags=names(item.tags),

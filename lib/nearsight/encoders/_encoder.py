@@ -10,6 +10,7 @@ import numpy as np
 
 from nearsight._cache import Cache, digest
 from nearsight._errors import NearsightError, UnreadableFile, choose
+from nearsight._paths import expanded
 from nearsight._progress import log, progress
 from nearsight._threads import spans, thread_count
 from nearsight.encoders._catalogue import NETWORKS
@@ -43,7 +44,7 @@ class Encoder:
             raise NearsightError(f"Only vgg16 takes a file of weights; {name} downloads its own.")
         self.name = name
         self.n_features = self._network.n_features
-        self._weights = None if weights is None else Path(weights).expanduser()
+        self._weights = None if weights is None else expanded(weights)
         self._requested_device = device
         self.fingerprint = digest(
             astuple(self._network), self._weights and content_id(self._weights)
@@ -67,7 +68,7 @@ class Encoder:
         A clip is its `first` or `middle` frame, or the mean of that many evenly spaced ones.
         """
         files = [files] if isinstance(files, str | Path) else files
-        paths = [Path(file).expanduser() for file in files]
+        paths = [expanded(file) for file in files]
         with progress(len(paths), f"Encoding with {self.name}", "files") as bar:
             encoded = self._encode(paths, frame, bar.update)
         for message in encoded.skipped.values():

@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from nearsight._errors import UnreadableFile
+from nearsight._paths import expanded
 from nearsight.media._frames import Frame, moments
 from nearsight.media._pictures import animation_frames, load_picture
 
@@ -37,7 +38,7 @@ def iterate_frames(file: Path, frame: Frame) -> Iterator[Image.Image]:
 
 def load_frames(file: str | Path, frame: Frame = "middle") -> list[Image.Image]:
     """A clip's `first` or `middle` frame, or that many evenly spaced ones; or the one picture."""
-    return list(iterate_frames(Path(file).expanduser(), frame))
+    return list(iterate_frames(expanded(file), frame))
 
 
 def content_id(file: Path) -> str:
@@ -70,7 +71,7 @@ def located(file: str, relative: str, folder: Path) -> str:
 
 def walk(paths: Iterable[str | Path]) -> Iterator[Path | UnreadableFile]:
     """Files as given, and the pictures and clips under folders, in order, hidden ones aside."""
-    for path in (Path(own).expanduser() for own in paths):
+    for path in map(expanded, paths):
         if not path.is_dir():
             yield path
             continue

@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps, ImageSequence, UnidentifiedImageError
 
 from nearsight._errors import UnreadableFile
+from nearsight._paths import expanded
 
 MAX_PIXELS = 250_000_000
 
@@ -52,7 +53,7 @@ def animation_frames(file: Path, shares: Sequence[Fraction]) -> Iterator[Image.I
 def _opened(file: str | Path) -> Iterator[Image.Image]:
     too_large = f"the picture has more than {MAX_PIXELS:,} pixels"
     try:
-        with Image.open(Path(file).expanduser()) as picture:
+        with Image.open(expanded(file)) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield picture

@@ -9,6 +9,7 @@ from nearsight._cache import digest, source_digest
 from nearsight._checks import check_count
 from nearsight._errors import NearsightError, choose
 from nearsight._gpu import find_cupy
+from nearsight._paths import expanded
 from nearsight._progress import skipping
 from nearsight._shelf import Shelf
 from nearsight.datasets._collections import Collection, load_documents
@@ -55,7 +56,7 @@ def build_index(
     shelf(folder).check_writable()
     encoder = None
     if model:
-        theirs = Shelf(Path(model).expanduser(), "annotation model", 1, "annotate train")
+        theirs = Shelf(expanded(model), "annotation model", 1, "annotate train")
         with theirs.checked():
             encoder = load_encoder(theirs.read()[0] / ENCODER)
     skipped: list[str] = []

@@ -12,6 +12,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_array
 
+from nearsight._paths import expanded
 from nearsight._shelf import Shelf
 from nearsight.datasets._documents import Document
 from nearsight.search._bm25 import TextIndex
@@ -24,7 +25,7 @@ SPARSE = ("data", "indices", "indptr")
 
 
 def shelf(folder: str | Path) -> Shelf:
-    return Shelf(Path(folder).expanduser(), "search index", FORMAT_VERSION, "search build")
+    return Shelf(expanded(folder), "search index", FORMAT_VERSION, "search build")
 
 
 @dataclass(frozen=True)

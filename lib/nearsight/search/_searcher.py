@@ -8,6 +8,7 @@ import numpy as np
 
 from nearsight._checks import check_count
 from nearsight._errors import NearsightError, choose
+from nearsight._paths import expanded
 from nearsight._progress import log
 from nearsight.datasets._documents import LANGUAGES
 from nearsight.media._files import located
@@ -73,7 +74,7 @@ class Searcher:
         check_count(top, "top")
         if not self._pictures:
             raise NearsightError(f"{self._shelf.folder} was built without pictures.")
-        example = load_photo(Path(picture).expanduser())
+        example = load_photo(expanded(picture))
         with self._shelf.checked():
             scores = self._pictures.similarities_to(example)
         ranking = Ranking(np.flatnonzero(self._pictures.rows >= 0), scores, {"visual": scores})

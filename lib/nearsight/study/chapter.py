@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from matplotlib.figure import Figure
 
 from nearsight._cache import digest
 from nearsight._markup import spreadsheet_text, templates
+from nearsight._paths import expanded
 from nearsight.datasets import Dataset, Item
 from nearsight.datasets._demo import DEMOS
 from nearsight.encoders import Encoder
@@ -64,8 +64,8 @@ class Chapter:
         self.name = name
         self.profile = configure(profile, **overrides)
         self.seeds = list(range(seed, seed + self.profile.n_seeds))
-        self.data, self._weights = Path(data).expanduser(), weights or None
-        self._output = Path(output).expanduser() if output else None
+        self.data, self._weights = expanded(data), weights or None
+        self._output = expanded(output) if output else None
         self._exhibits: dict[str, dict[str, Any]] = {}
         self._used: dict[str, dict[str, Any]] = {}
         self._record: dict[str, Any] = {

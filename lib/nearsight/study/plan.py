@@ -10,6 +10,7 @@ from typing import Any
 import nbformat
 
 from nearsight._errors import NearsightError, choose
+from nearsight._paths import expanded
 from nearsight.encoders import Encoder
 from nearsight.study.profiles import PROFILES, Profile, configure
 
@@ -105,6 +106,6 @@ def plan(
         if not 0 <= own.get("seed", 0) < 2**31:
             raise NearsightError("seed must be from 0 to 2147483647.")
         if own.get("weights"):  # the notebooks run in another folder
-            own["weights"] = str(Path(own["weights"]).expanduser().absolute())
+            own["weights"] = str(expanded(own["weights"]).absolute())
             Encoder(chosen.encoder, weights=own["weights"])
     return notebooks
