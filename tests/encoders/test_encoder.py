@@ -58,7 +58,7 @@ def test_decoding_overlaps_inference(make_pictures, monkeypatch):
     files, reached, load = make_pictures(9), threading.Event(), _encoder.iterate_frames
     inferring, overlapped = threading.Event(), []
 
-    def load_during_inference(file, frame):
+    def load_during_inference(file, frame, side):
         if file == files[-1]:
             inferring.wait(10)
             reached.set()

@@ -1,23 +1,26 @@
 """Files -> unit-length features, through a cache keyed by content and settings."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from nearsight._cache import Cache, digest
+from nearsight._checks import check_caption
 from nearsight._errors import NearsightError, UnreadableFile, choose
 from nearsight._paths import expanded
 from nearsight._progress import log, progress
 from nearsight._threads import spans, thread_count
-from nearsight.encoders._catalogue import NETWORKS
+from nearsight.encoders._catalogue import NETWORKS, SIDE
 from nearsight.media._files import content_id, is_clip, iterate_frames
 from nearsight.media._frames import Frame, check_frame, moments
 
 BATCH_SIZES = {"cpu": 8, "cuda": 128}  # on a CPU, larger batches fall out of cache and run slower
+DECODED_SIDE = 2 * SIDE  # a JPEG at least twice as large again is decoded at a reduced size
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,46 @@ class Encoder:
 
         return load(self._network, self._weights, self._device)
 
+    @cached_property
+    def _read(self) -> Callable[[Sequence[str]], np.ndarray]:
+        from nearsight.encoders._networks import load_text
+
+        return load_text(self._network, self._device)
+
+    @property
+    def reads_text(self) -> bool:
+        """Whether it has `encode_texts`. Only `siglip` does."""
+        return self._network.family == "siglip"
+
+    def encode_texts(self, texts: Iterable[str]) -> np.ndarray:
+        """A unit row for each text, whose product with a picture's features says how well they fit.
+
+        About the first 50 words of a text count. These features are cached too.
+        """
+        if not self.reads_text:
+            raise NearsightError(f"{self.name} cannot encode text; siglip can.")
+        texts = [texts] if isinstance(texts, str) else texts
+        keys = [
+            " ".join(check_caption(text).lower().encode(errors="replace").decode().split())
+            for text in texts
+        ]
+        cache, distinct = Cache(f"texts-{self.name}-{self.fingerprint[:12]}"), dict.fromkeys(keys)
+        known = dict(cache.get(distinct))
+        new = [key for key in distinct if key not in known]
+        with progress(len(new), f"Reading with {self.name}", "texts", delay=10) as bar:
+            for span in spans(len(new), 3 * BATCH_SIZES[self._device]) if new else ():
+                rows = _unit_length(self._read(new[span])).astype("<f4")
+                cache.put(batch := dict(zip(new[span], map(bytes, rows), strict=True)))
+                known |= batch
+                bar.update(len(batch))
+        features = np.frombuffer(bytearray().join(known[key] for key in keys), "<f4")
+        return features.reshape(len(keys), self.n_features)
+
     def encode(self, files: str | Path | Iterable[str | Path], frame: Frame = "middle") -> Encoded:
         """Features of the files that can be read. Each other file is named in a warning.
 
-        A clip is its `first` or `middle` frame, or the mean of that many evenly spaced ones.
+        A clip is its `first` or `middle` frame, or the mean of that many evenly spaced ones, or of
+        three `key` frames, which avoid black frames and titles.
         """
         files = [files] if isinstance(files, str | Path) else files
         paths = [expanded(file) for file in files]
@@ -113,7 +152,8 @@ class Encoder:
         if not files:
             return
         keys = list(files)
-        size = max(1, BATCH_SIZES[self._device] // len(moments(frame)))
+        frames = len(moments(frame)) if any(map(is_clip, files.values())) else 1
+        size = max(1, BATCH_SIZES[self._device] // frames)
         batches = [keys[span] for span in spans(len(keys), size)]
         with ThreadPoolExecutor(thread_count()) as pool:
             upcoming = {key: pool.submit(self._prepare, files[key], frame) for key in batches[0]}
@@ -129,7 +169,11 @@ class Encoder:
                 yield pictures, causes
 
     def _prepare(self, file: Path, frame: Frame) -> np.ndarray:
-        return np.stack([self._network.prepare(each) for each in iterate_frames(file, frame)])
+        return np.stack(list(map(self._network.prepare, iterate_frames(file, frame, DECODED_SIDE))))
+
+    def _of_frames(self, frames: Sequence[Image.Image]) -> np.ndarray:
+        """One row for frames that are no file, and so are not cached."""
+        return self._infer([np.stack(list(map(self._network.prepare, frames)))])
 
     def _infer(self, files: list[np.ndarray]) -> np.ndarray:
         """Each file's prepared frames -> one row a file."""

@@ -1,7 +1,8 @@
-"""Loading and running the networks. The only module that imports torch."""
+"""Loading and running the networks. Only this module and `_speed` import torch."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,9 @@ from safetensors.torch import load_file
 
 from nearsight._errors import NearsightError
 from nearsight.encoders._catalogue import Network
+from nearsight.encoders._speed import Run, SpeedUp, suited
+
+TOKENS = 64
 
 
 def _vgg16(network: Network, weights: Path | None) -> torch.nn.Module:
@@ -46,12 +50,14 @@ def _timm(network: Network, weights: Path | None) -> torch.nn.Module:
     return timm.create_model(name, pretrained=True, num_classes=0)
 
 
-def _transformer(network: Network, weights: Path | None) -> torch.nn.Module:
-    """DINOv2's class token or SigLIP's picture embedding, both called `pooler_output`."""
-    from transformers import AutoModel
+def _transformer(network: Network, weights: Path | None, tower: str = "vision") -> torch.nn.Module:
+    """DINOv2's class token or one of SigLIP's embeddings, all called `pooler_output`."""
+    from transformers import AutoModel, logging
 
+    logging.set_verbosity_error()  # SigLIP's own configuration draws two warnings
+    logging.disable_progress_bar()
     model = AutoModel.from_pretrained(network.source, revision=network.revision)
-    return getattr(model, "vision_model", model)
+    return getattr(model, f"{tower}_model", model)
 
 
 LOADERS = {"vgg16": _vgg16, "timm": _timm, "dinov2": _transformer, "siglip": _transformer}
@@ -65,21 +71,52 @@ def choose_device(device: str) -> str:
     return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
 
 
-def load(network: Network, weights: Path | None, device: str) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from prepared pictures (n, 224, 224, 3) to features (n, d)."""
+@contextmanager
+def _downloading(network: Network) -> Iterator[None]:
     try:
-        model = LOADERS[network.family](network, weights)
+        yield
     except OSError as error:
         remedy = ", or name a file of weights" if network.family == "vgg16" else ""
         raise NearsightError(
             f"The weights of {network.source} could not be downloaded "
             f"({str(error).splitlines()[0]}). Check the network connection{remedy}."
         ) from error
-    model = model.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    @torch.inference_mode()
-    def forward(pictures: np.ndarray) -> np.ndarray:
-        output = model(torch.from_numpy(pictures).to(device).permute(0, 3, 1, 2))
-        return getattr(output, "pooler_output", output).cpu().numpy()
+
+def load(
+    network: Network, weights: Path | None, device: str, speed_up: SpeedUp | None = None
+) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from prepared pictures (n, 224, 224, 3) to features (n, d)."""
+    with _downloading(network):
+        model = LOADERS[network.family](network, weights)
+    model = model.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    run = (speed_up or suited(network.family, device))(model)
+    return lambda pictures: _output(run, torch.from_numpy(pictures).to(device).permute(0, 3, 1, 2))
+
+
+def load_text(network: Network, device: str) -> Callable[[Sequence[str]], np.ndarray]:
+    """A function from texts to features (n, d), in the space of the pictures' features."""
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    with _downloading(network):
+        model = _transformer(network, None, "text")
+        file = hf_hub_download(network.source, "tokenizer.json", revision=network.revision)
+    tokenizer, run = (
+        Tokenizer.from_file(file),
+        suited(network.family, device)(model.eval().to(device)),
+    )
+    tokenizer.enable_truncation(TOKENS)
+    tokenizer.enable_padding(length=TOKENS, pad_id=1)  # it computes in its padding, so needs it all
+
+    def forward(texts: Sequence[str]) -> np.ndarray:
+        tokens = [each.ids for each in tokenizer.encode_batch(list(texts))]
+        return _output(run, torch.tensor(tokens, device=device))
 
     return forward
+
+
+@torch.no_grad()
+def _output(run: Run, inputs: torch.Tensor) -> np.ndarray:
+    output = run(inputs)
+    return getattr(output, "pooler_output", output).float().cpu().numpy()

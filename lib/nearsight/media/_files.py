@@ -2,15 +2,17 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 from PIL import Image
 
 from nearsight._errors import UnreadableFile
 from nearsight._paths import expanded
-from nearsight.media._frames import Frame, moments
-from nearsight.media._pictures import animation_frames, load_picture
+from nearsight.media._frames import Frame, check_frame, key_frames, moments
+from nearsight.media._pictures import MAX_PIXELS, animation_frames, load_reduced
 
 PICTURE_SUFFIXES = ".avif .bmp .heic .heif .jfif .jpe .jpeg .jpg .png .ppm .tif .tiff .webp"
 CLIP_SUFFIXES = ".3gp .avi .flv .gif .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .ts .webm .wmv"
@@ -24,20 +26,27 @@ def is_clip(file: Path) -> bool:
     return file.suffix.lower() in (*CLIP_SUFFIXES.split(), *AUDIO_SUFFIXES.split())
 
 
-def iterate_frames(file: Path, frame: Frame) -> Iterator[Image.Image]:
-    shares = moments(frame)
+def iterate_frames(file: Path, frame: Frame, side: int = MAX_PIXELS) -> Iterator[Image.Image]:
+    """A large picture may come reduced, but with no side shorter than `side`."""
+    frame = check_frame(frame)
     if not is_clip(file):
-        yield load_picture(file)
-    elif file.suffix.lower() == ".gif":
-        yield from animation_frames(file, shares)
+        yield load_reduced(file, side)
+    elif frame == "key":
+        yield from key_frames(partial(frames_at, file))
     else:
-        from nearsight.media._video import video_frames
+        yield from frames_at(file, moments(frame))
 
-        yield from video_frames(file, shares)
+
+def frames_at(clip: Path, shares: Sequence[Fraction]) -> Iterator[Image.Image]:
+    if clip.suffix.lower() == ".gif":
+        return animation_frames(clip, shares)
+    from nearsight.media._video import video_frames
+
+    return video_frames(clip, shares)
 
 
 def load_frames(file: str | Path, frame: Frame = "middle") -> list[Image.Image]:
-    """A clip's `first` or `middle` frame, or that many evenly spaced ones; or the one picture."""
+    """A clip's `first`, `middle` or `key` frames, or that many evenly spaced; or the picture."""
     return list(iterate_frames(expanded(file), frame))
 
 

@@ -9,11 +9,14 @@ import math
 import struct
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
 import av
+import numpy as np
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageOps
 
 from nearsight._errors import UnreadableFile
@@ -23,6 +26,29 @@ FAR_FUTURE = 10**7  # seconds
 
 
 def video_frames(file: Path, shares: Sequence[Fraction]) -> Iterator[Image.Image]:
+    with _playing(file, timed=any(shares)) as (container, stream, first, start, length):
+        for share in shares:
+            target = start + math.floor(share * length)
+            yield _as_shown(_frame_at(container, stream, start, target) or first, stream)
+
+
+def miniatures(file: Path, size: tuple[int, int]) -> Iterator[tuple[Fraction, np.ndarray | None]]:
+    """Every frame, tiny, with its time in seconds; and last, with no frame, the running time."""
+    with _playing(file, timed=True) as (_, stream, _, start, length), _open(file) as container:
+        unit, shrink = stream.time_base or Fraction(1), VideoReformatter()
+        stream = _picture_stream(file, container)
+        stream.thread_type = "AUTO"
+        for time, frame in _decode(container, stream):
+            small = shrink.reformat(frame, *size, format="rgb24", interpolation="AREA")
+            yield (time - start) * unit, small.to_ndarray()
+        yield length * unit, None
+
+
+@contextmanager
+def _playing(
+    file: Path, timed: bool
+) -> Iterator[tuple[InputContainer, av.VideoStream, av.VideoFrame, int, int]]:
+    """An open video, its first frame, that frame's time and, if `timed`, the running time."""
     try:
         if missing := missing_bytes(file):
             raise UnreadableFile(file, f"the file is truncated: {missing:,} bytes are missing")
@@ -33,12 +59,10 @@ def video_frames(file: Path, shares: Sequence[Fraction]) -> Iterator[Image.Image
             start, first = next(_decode(container, stream), (0, None))
             if first is None:
                 raise UnreadableFile(file, "the video has no frame that can be decoded")
-            length = max(0, _end(container, stream) - start) if any(shares) else 0
-            if any(shares) and container.format.name in ("h264", "hevc"):
+            length = max(0, _end(container, stream) - start) if timed else 0
+            if timed and container.format.name in ("h264", "hevc"):
                 raise UnreadableFile(file, "a bare video stream has no times; put it in an MP4")
-            for share in shares:
-                target = start + math.floor(share * length)
-                yield _as_shown(_frame_at(container, stream, start, target) or first, stream)
+            yield container, stream, first, start, length
     except av.error.InvalidDataError as error:
         raise UnreadableFile(file, "not a video in a known format, or damaged") from error
     except (av.error.FFmpegError, OSError) as error:

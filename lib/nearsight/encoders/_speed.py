@@ -1,0 +1,56 @@
+"""Ways to run a network faster on a CPU. `nearsight bench encoding` measures them."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from llvmlite.binding import get_host_cpu_features
+
+WORTH_FREEZING = 48  # pictures, which take about as long as freezing does
+
+Run = Callable[[torch.Tensor], Any]
+SpeedUp = Callable[[torch.nn.Module], Run]
+
+
+def has_bfloat16() -> bool:
+    """In hardware. Emulated, it is several times slower than float32."""
+    return bool(get_host_cpu_features().get("avx512bf16"))
+
+
+def plain(model: torch.nn.Module) -> Run:
+    return model
+
+
+def frozen(model: torch.nn.Module, after: int = WORTH_FREEZING) -> Run:
+    """Once it has seen enough pictures: batch norms folded in, and oneDNN's layouts throughout.
+
+    The arithmetic stays float32, so features change only by rounding.
+    """
+    seen, current = 0, plain(model)
+
+    def run(pictures: torch.Tensor) -> Any:
+        nonlocal seen, current
+        if seen >= after and current is model:
+            with warnings.catch_warnings(action="ignore"):  # torch.compile would need a compiler
+                current = torch.jit.optimize_for_inference(
+                    torch.jit.trace(model, pictures[:1], check_trace=False)
+                )
+        seen += len(pictures)
+        return current(pictures if current is model else pictures.contiguous())
+
+    return run
+
+
+def in_bfloat16(model: torch.nn.Module) -> Run:
+    """Only the matrix products: sums of layers, and norms, stay float32."""
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.bfloat16()
+    return torch.autocast("cpu", torch.bfloat16)(model.forward)
+
+
+def suited(family: str, device: str) -> SpeedUp:
+    if device == "cpu" and family == "timm":
+        return frozen
+    return in_bfloat16 if device == "cpu" and family == "siglip" and has_bfloat16() else plain
