@@ -75,3 +75,54 @@ def test_missing_and_oversized(make_pictures, tmp_path, monkeypatch):
     monkeypatch.setattr(_pictures, "MAX_PIXELS", 1000)
     with pytest.raises(NearsightError, match="more than 1,000 pixels"):
         load_picture(make_pictures(1)[0])
+
+
+@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (3, 2), (6, -1), (8, 1)])
+def test_heic_is_turned_once(orientation, turns, tmp_path):
+    stored = np.zeros((64, 128, 3), np.uint8)
+    stored[:32, :32] = 255
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    xmp = b'<rdf:Description tiff:Orientation="%d"/>' % orientation
+    Image.fromarray(stored).save(tmp_path / "a.heic", exif=exif.tobytes(), xmp=xmp)
+    loaded = np.asarray(load_picture(tmp_path / "a.heic"))
+    np.testing.assert_array_equal(loaded > 127, np.rot90(stored, turns) > 127)
+
+
+def test_heic_colours(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+    display_p3 = {"color_primaries": 12, "transfer_characteristics": 13, "matrix_coefficients": 6}
+    for options, shown in (
+        ({}, (200, 100, 60)),
+        ({"icc_profile": swapped}, (60, 100, 200)),
+        (display_p3, (215, 93, 46)),
+    ):
+        Image.new("RGB", (64, 64), (200, 100, 60)).save(tmp_path / "a.heic", **options)
+        np.testing.assert_allclose(
+            load_picture(tmp_path / "a.heic").getpixel((4, 4)), shown, atol=3
+        )
+
+
+def test_heic_damaged_and_oversized(tmp_path, rng, monkeypatch):
+    file = tmp_path / "a.heic"
+    Image.fromarray(rng.integers(256, size=(64, 64, 3), dtype=np.uint8)).save(file)
+    whole = file.read_bytes()
+    for share in (0, 0.01, 0.1, 0.6, 0.99):
+        file.write_bytes(whole[: int(share * len(whole))])
+        with pytest.raises(NearsightError, match=r"a\.heic: [^\n]+\Z"):
+            load_picture(file)
+    file.write_bytes(whole)
+    monkeypatch.setattr(_pictures, "MAX_PIXELS", 1000)
+    with pytest.raises(NearsightError, match="more than 1,000 pixels"):
+        load_picture(file)
+
+
+@pytest.mark.parametrize("suffix", ["avif", "heic"])
+def test_the_brand_that_avif_and_heic_share(suffix, tmp_path):
+    file = tmp_path / f"a.{suffix}"
+    if file.suffix not in Image.registered_extensions():
+        pytest.skip("this Pillow has no AVIF")
+    Image.new("RGB", (64, 64), RED).save(file)
+    file.write_bytes(file.read_bytes()[:8] + b"mif1" + file.read_bytes()[12:])
+    np.testing.assert_allclose(load_picture(file).getpixel((4, 4)), RED, atol=3)

@@ -10,12 +10,22 @@ from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
 from nearsight._errors import UnreadableFile
 from nearsight._paths import expanded
 
 MAX_PIXELS = 250_000_000
+
+# Red, green and blue in XYZ under D50, for the gamuts that a HEIC may name by their H.273 number.
+PRIMARIES = {
+    9: ((0.6735, 0.2790, -0.0019), (0.1657, 0.6753, 0.0300), (0.1250, 0.0456, 0.7969)),  # BT.2020
+    12: ((0.5151, 0.2412, -0.0011), (0.2920, 0.6922, 0.0419), (0.1571, 0.0666, 0.7841)),  # P3
+}
+
+Image.init()  # so that Pillow comes first for an AVIF, which may carry the same brand as a HEIC
+register_heif_opener()  # it turns a picture as it decodes, and resets the EXIF orientation
 
 # Pillow's own limit would refuse the 200-megapixel photos that some phones take.
 if Image.MAX_IMAGE_PIXELS:
@@ -29,7 +39,7 @@ def load_picture(file: str | Path) -> Image.Image:
 
 def load_reduced(file: str | Path, side: int) -> Image.Image:
     """A large JPEG is decoded at a half, quarter or eighth, as long as both sides keep `side`."""
-    with _opened(file) as picture:
+    with opened(file) as picture:
         picture.draft(None, (min(side, picture.width), min(side, picture.height)))
         picture.load()
         return _as_shown(ImageOps.exif_transpose(picture))
@@ -37,7 +47,7 @@ def load_reduced(file: str | Path, side: int) -> Image.Image:
 
 def animation_frames(file: Path, shares: Sequence[Fraction]) -> Iterator[Image.Image]:
     """A GIF's frames at shares of its running time. Each builds on the last, so all are decoded."""
-    with _opened(file) as animation:
+    with opened(file) as animation:
         delays = []
         for frame in ImageSequence.Iterator(animation):
             frame.load()
@@ -50,7 +60,8 @@ def animation_frames(file: Path, shares: Sequence[Fraction]) -> Iterator[Image.I
 
 
 @contextmanager
-def _opened(file: str | Path) -> Iterator[Image.Image]:
+def opened(file: str | Path) -> Iterator[ImageFile.ImageFile]:
+    """With only the header read. Faults, then or while decoding, raise `UnreadableFile`."""
     too_large = f"the picture has more than {MAX_PIXELS:,} pixels"
     try:
         with Image.open(expanded(file)) as picture:
@@ -62,16 +73,17 @@ def _opened(file: str | Path) -> Iterator[Image.Image]:
     except UnidentifiedImageError as error:
         cause = "not a picture in a known format"
         if Path(file).suffix.lower() in (".heic", ".heif"):
-            cause = "HEIC cannot be read; export it as JPEG"
+            cause = "the file is damaged, or is no HEIC picture"
         raise UnreadableFile(Path(file), cause) from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise UnreadableFile(Path(file), error) from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        cause = getattr(error, "strerror", None) or str(error).strip()  # libheif adds a newline
+        raise UnreadableFile(Path(file), cause) from error
     except (IndexError, struct.error) as error:
         raise UnreadableFile(Path(file), "the file is truncated or damaged") from error
 
 
 def _as_shown(picture: Image.Image) -> Image.Image:
-    profile = picture.info.get("icc_profile")
+    profile = picture.info.get("icc_profile") or _named_profile(picture)
     if picture.mode.startswith("I") or picture.mode == "F":
         white = 1.0 if picture.mode == "F" else 65535
         levels = np.nan_to_num(np.asarray(picture, np.float32)) * (255 / white)
@@ -82,6 +94,18 @@ def _as_shown(picture: Image.Image) -> Image.Image:
     if picture.mode not in ("RGB", "CMYK", "L"):
         picture = picture.convert("RGB")
     return _to_srgb(picture, profile) if profile else picture.convert("RGB")
+
+
+def _named_profile(picture: Image.Image) -> bytes | None:
+    """sRGB's profile with the primaries that the picture names, if it has a wider gamut."""
+    primaries = PRIMARIES.get(picture.info.get("nclx_profile", {}).get("color_primaries"))
+    if not primaries:
+        return None
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    for tag, xyz in zip((b"rXYZ", b"gXYZ", b"bXYZ"), primaries, strict=True):
+        (offset,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
+        struct.pack_into(">3i", profile, offset + 8, *(round(own * 65536) for own in xyz))
+    return bytes(profile)
 
 
 def _to_srgb(picture: Image.Image, profile: bytes) -> Image.Image:
