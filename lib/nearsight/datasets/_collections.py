@@ -14,10 +14,10 @@ from nearsight.datasets._documents import (
     read_documents,
     read_topic_table,
 )
+from nearsight.datasets._folder import folder_documents, is_plain
 from nearsight.datasets._items import Dataset, Item
-from nearsight.datasets._sources import items_of, items_or_files, present
+from nearsight.datasets._sources import items_of, present
 from nearsight.datasets._text import nearby, read_text
-from nearsight.media._files import MEDIA_SUFFIXES
 
 LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 ARTICLE_LEAD = 2000  # characters
@@ -36,10 +36,12 @@ def load_documents(source: Collection, split: str, skip: Callable[[str], object]
         return _read_wikipedia(first.parents[2].absolute(), skip)
     if (path / "documents.jsonl").is_file():
         path /= "documents.jsonl"
-    if path.is_dir() or path.suffix.lower() in MEDIA_SUFFIXES:
+    if is_plain(path):
+        return folder_documents(path, skip)
+    if path.is_dir():
         return [
             Document(item.id, item.file.absolute(), {"en": joined([*item.captions, *item.tags])})
-            for item in items_or_files(path, split, skip)
+            for item in items_of(path, split)[1]
         ]
     splits = read_documents(path)
     by_id = {document.id: document for own in splits.values() for document in own}

@@ -8,19 +8,25 @@ from nearsight._checks import check_caption
 from nearsight._errors import NearsightError
 from nearsight._paths import expanded
 from nearsight._progress import log
-from nearsight.datasets._catalogue import layouts_in, load_dataset
+from nearsight.datasets._catalogue import load_dataset
+from nearsight.datasets._folder import Need, files_in, is_plain, read_folder
 from nearsight.datasets._items import Dataset, Item
-from nearsight.media._files import MEDIA_SUFFIXES, walk
 
 ABSENT = ("None", "nan", "<NA>")
-TABLES = (".csv", ".tsv", ".jsonl")
 
 Source = str | Path | Dataset | Item | Iterable[Item]
 
 
-def items_of(source: Source, split: str | None) -> tuple[Dataset, list[Item]]:
-    """No split means `test` where there is one, and else everything."""
-    source = load_dataset(source) if isinstance(source, str | Path) else source
+def items_of(
+    source: Source, split: str | None, need: Need = "either"
+) -> tuple[Dataset, list[Item]]:
+    """No split means `test` where there is one, and else everything.
+
+    Of a plain folder, only the photos that have what the caller will `need`.
+    """
+    if isinstance(source, str | Path):
+        path = expanded(source)
+        source = read_folder(path, need) if is_plain(path) else load_dataset(path)
     if not isinstance(source, Dataset):
         items = [source] if isinstance(source, Item) else source
         return Dataset("The source", {}), list(map(_checked, items))
@@ -33,20 +39,9 @@ def items_of(source: Source, split: str | None) -> tuple[Dataset, list[Item]]:
 
 
 def items_or_files(source: Source, split: str | None, skip: Callable[[str], object]) -> list[Item]:
-    """A picture, or a plain folder of them, is a source too."""
-    if isinstance(source, str | Path):
-        path = expanded(source)
-        if not layouts_in(path) if path.is_dir() else path.suffix.lower() in MEDIA_SUFFIXES:
-            for table in [own for own in sorted(path.glob("*")) if own.suffix in TABLES][:1]:
-                log.warning("%s is not read. To use it, name it in place of its folder.", table)
-            items = []
-            for found in walk([path]):
-                if isinstance(found, Path):
-                    name = found.relative_to(path if path.is_dir() else path.parent).as_posix()
-                    items.append(replace(_checked(Item(name, found)), file=found))
-                else:
-                    skip(str(found))
-            return items
+    """Of a plain folder every file, and no keywords: they are the labels that a model learnt."""
+    if isinstance(source, str | Path) and is_plain(expanded(source)):
+        return files_in(expanded(source), skip)
     return items_of(source, split)[1]
 
 
