@@ -12,7 +12,7 @@ test: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lab: install
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --config notebooks/jupyter_server_config.json notebooks
 
 check: install  ## style and types
 	$(BIN)/ruff check .

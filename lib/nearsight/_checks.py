@@ -2,7 +2,7 @@
 
 from numbers import Integral
 
-from nearsight._errors import NearsightError
+from nearsight._errors import NearsightError, choose
 
 MAX_BITS = 65_536
 MAX_CAPTION_LENGTH = 10_000  # characters
@@ -12,6 +12,11 @@ def check_count(value: int, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
         raise NearsightError(f"{name} must be a whole number of at least 1, not {value!r}.")
     return int(value)
+
+
+def check_method(method: str) -> str:
+    choose(dict.fromkeys(("paper", "best")), method, "method")
+    return method
 
 
 def check_bits(n_bits: int) -> int:

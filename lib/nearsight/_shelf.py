@@ -21,6 +21,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from nearsight._errors import NearsightError
+from nearsight._paths import expanded
 
 MANIFEST, LOCK = "nearsight.json", ".lock"
 _OURS = re.compile("nearsight-(data-[0-9a-f]{12}|partial-[0-9a-f]{16,})")
@@ -79,8 +80,13 @@ class Shelf:
             ) from error
 
     @contextmanager
-    def writing(self, key: str) -> Iterator[tuple[Path, dict[str, Any]]]:
-        """A folder and facts to fill. They replace what was there; a run with this key resumes."""
+    def writing(
+        self, key: str, based_on: Path | None = None
+    ) -> Iterator[tuple[Path, dict[str, Any]]]:
+        """A folder and facts to fill. They replace what was there; a run with this key resumes.
+
+        `based_on` is the folder of files that was read, if this is a change to it.
+        """
         self.check_writable()
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -88,6 +94,8 @@ class Shelf:
         except Timeout:
             raise NearsightError(f"Another process is writing to {self.folder}.") from None
         with lock:
+            if based_on and self.read()[0] != based_on:
+                raise NearsightError(f"Another process has just changed {self.folder}. Try again.")
             work, facts = self.folder / f"nearsight-partial-{key}", dict[str, Any]()
             self._remove("nearsight-partial-*", but=work)
             work.mkdir(exist_ok=True)
@@ -137,3 +145,11 @@ class Shelf:
         for folder in self.folder.glob(pattern):
             if folder != but and _OURS.fullmatch(folder.name):
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def model_shelf(folder: str | Path) -> Shelf:
+    return Shelf(expanded(folder), "annotation model", 2, "annotate train")
+
+
+def index_shelf(folder: str | Path) -> Shelf:
+    return Shelf(expanded(folder), "search index", 2, "search build")

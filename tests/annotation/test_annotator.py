@@ -18,7 +18,7 @@ from nearsight.study.benchmarks import annotation as benchmarks
 @pytest.fixture(scope="module")
 def model(demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("annotation") / "model"
-    train_annotator(folder, demo.split()[:80], n_components=4)
+    train_annotator(folder, demo.split()[:80], method="paper", n_components=4)
     return folder
 
 
@@ -40,7 +40,7 @@ def test_learns_the_demo_from_pixels(model, demo):
 def test_learns_from_tags_what_pixels_cannot_show(make_pictures, tmp_path):
     *files, new = make_pictures(25, (48, 48))
     items = [Item(str(n), file, (), ("ab"[n % 2],), ("xy"[n % 2],)) for n, file in enumerate(files)]
-    train_annotator(tmp_path / "m", items, n_components=2)
+    train_annotator(tmp_path / "m", items, method="paper", n_components=2)
     assert [Annotator(tmp_path / "m").annotate(new, [tag]).labels for tag in "XY"] == [["a"], ["b"]]
 
 
@@ -73,7 +73,7 @@ def test_bad_files_and_odd_labels_are_reported(few, tmp_path, caplog):
         Item("bad", tmp_path / "bad.jpg", labels=("lost",)),
         replace(few[0], labels=("ODD", "once")),
     ]
-    trained = train_annotator(tmp_path / "m", few + extra, n_components=2)
+    trained = train_annotator(tmp_path / "m", few + extra, method="paper", n_components=2)
     assert (trained.photos, trained.concepts) == (8, {"even": 4, "lost": 0, "Odd": 5, "once": 1})
     assert "bad.jpg" in trained.skipped[0] and "unreliable: 'even', 'once'" in caplog.text
     assert "never given: 'lost'" in caplog.text
@@ -82,7 +82,7 @@ def test_bad_files_and_odd_labels_are_reported(few, tmp_path, caplog):
 
 def test_names_with_another_separator_are_reported(few, tmp_path, caplog):
     few[0] = replace(few[0], labels=("dog, sea",), tags=("Paris, Texas",))
-    train_annotator(tmp_path / "m", few, n_components=2)
+    train_annotator(tmp_path / "m", few, method="paper", n_components=2)
     assert "'dog, sea' is taken as one label" in caplog.text
     caplog.clear()
     Annotator(tmp_path / "m").annotate(few[0].file, "Paris, Texas|cat; pet")
@@ -92,17 +92,17 @@ def test_names_with_another_separator_are_reported(few, tmp_path, caplog):
 
 
 def test_an_interrupted_run_keeps_the_old_model_and_resumes(few, tmp_path, monkeypatch):
-    train_annotator(tmp_path / "m", few[:6], n_components=2)
+    train_annotator(tmp_path / "m", few[:6], method="paper", n_components=2)
     renamed = [replace(item, labels=(f"new {item.labels[0]}",)) for item in few]
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(_training, "load_file", lambda file: 1 / 0)
-        train_annotator(tmp_path / "m", renamed, n_components=2)
+        train_annotator(tmp_path / "m", renamed, method="paper", n_components=2)
     assert Annotator(tmp_path / "m").concepts == ["even", "Odd"]
     monkeypatch.setattr(_visual, "FisherEncoder", None)
     monkeypatch.setattr(_visual, "block_distances", None)
     monkeypatch.setattr(_problem, "solve", None)
     monkeypatch.setattr(_weights, "solve", None)
-    train_annotator(tmp_path / "m", renamed, n_components=2)
+    train_annotator(tmp_path / "m", renamed, method="paper", n_components=2)
     assert Annotator(tmp_path / "m").concepts == ["new even", "new Odd"]
     assert len(list((tmp_path / "m").glob("*-*"))) == 1
 
@@ -125,7 +125,7 @@ def test_commands(run, few, tmp_path):
     (tmp_path / "t.csv").write_text(f"File;Labels;Tags\n{rows}")
     model = tmp_path / "m"
     assert "3 concepts from 8" in run(
-        "annotate", "train", model, tmp_path / "t.csv", "--components", 2
+        "annotate", "train", model, tmp_path / "t.csv", "--method", "paper", "--components", 2
     )
     (tmp_path / "bad.png").touch()
     lines = run("annotate", "predict", model, tmp_path, "--json", status=1).splitlines()
@@ -148,7 +148,7 @@ def test_pixels_alone_judge_what_the_tag_kernel_has_not_met(untagged, make_pictu
         Item(str(n), file, (), ("ab"[n % 2],), ("xy"[n % 2],) * (n >= untagged))
         for n, file in enumerate(files)
     ]
-    train_annotator(tmp_path / "m", items, n_components=2)
+    train_annotator(tmp_path / "m", items, method="paper", n_components=2)
     annotator, by_pixels = (
         Annotator(tmp_path / "m"),
         Annotator(tmp_path / "m", tags=False).annotate(new, "x"),

@@ -1,21 +1,6 @@
 import pytest
 
 from nearsight.captioning import build_corpus
-from nearsight.encoders import Encoder
-
-
-@pytest.fixture
-def network(monkeypatch, empty_cache):
-    """Puts a sample of the pixels in place of every network, and counts the pictures it sees."""
-    seen = []
-
-    def forward(encoder, pictures):
-        seen.extend(pictures)
-        return pictures.reshape(len(pictures), -1)[:, ::71][:, : encoder.n_features]
-
-    monkeypatch.setattr(Encoder, "_device", "cpu")
-    monkeypatch.setattr(Encoder, "_forward", forward)
-    return seen
 
 
 @pytest.fixture

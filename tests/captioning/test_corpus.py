@@ -70,7 +70,9 @@ def test_a_caption_is_the_papers_pipeline(network, items, tmp_path, monkeypatch)
     )
 
     for result, row in zip(
-        Captioner(tmp_path / "c", k=7, m=9).caption_all(queries), distances, strict=True
+        Captioner(tmp_path / "c", method="paper", k=7, m=9).caption_all(queries),
+        distances,
+        strict=True,
     ):
         ids = np.argsort(row, kind="stable")[:7]
         candidates = [caption for i in ids for caption in stored[i].captions]

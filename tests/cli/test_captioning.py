@@ -40,12 +40,14 @@ def test_a_corpus_from_build_to_remove(corpus, run):
 
 def test_a_bad_file_is_named_and_the_rest_captioned(corpus, run, tmp_path, caplog):
     (tmp_path / "mine/bad.mp4").write_text("no video")
-    lines = run("caption", corpus, "mine", "--json", "-k", 1, "--frame", 3, status=1).splitlines()
+    options = "--json", "--method", "paper", "-k", 1, "--frame", 3
+    lines = run("caption", corpus, "mine", *options, status=1).splitlines()
     results = {result["file"]: result for result in map(json.loads, lines)}
     assert list(results) == ["mine/0.jpg", "mine/1.jpg", "mine/2.jpg", "mine/clips/-a.mp4"]
     assert results["mine/1.jpg"]["caption"] == "One"
     neighbour = {"id": "1.jpg", "file": str(tmp_path / "mine/1.jpg"), "distance": 0}
     assert results["mine/1.jpg"]["neighbours"] == [neighbour]
+    assert " ".join(results["mine/1.jpg"]) == "file caption source agreement neighbours runners_up"
     assert "Skipped mine/bad.mp4: not a video" in caplog.text
 
 

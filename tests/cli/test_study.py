@@ -86,6 +86,11 @@ def test_annotation_and_search_are_real_tasks_too(results):
     assert stages["P@10"]["with visual"] == stages["P@10"]["with feedback"]
 
 
+def test_the_best_methods_beat_the_papers(results):
+    claims = pd.read_csv(results / "tables/08_claims.csv")
+    assert claims[claims.text.str.contains("beats")].ratio.gt(1).tolist() == [True] * 4
+
+
 def test_without_a_gpu_no_gpu_figure_is_made_up(results):
     claims = pd.read_csv(results / "tables/05_claims.csv")
     is_measured = gpu.RECORD.exists() or find_cupy("auto") is not None

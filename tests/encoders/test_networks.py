@@ -1,5 +1,7 @@
 """Each encoder against its makers' own preprocessing and layers."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import timm
@@ -9,7 +11,7 @@ import transformers
 from PIL import Image
 
 from nearsight import NearsightError
-from nearsight.encoders import Encoder
+from nearsight.encoders import Encoder, _networks, _speed
 from nearsight.encoders._catalogue import NETWORKS
 
 VGG_PREPROCESSING = torchvision.models.VGG16_Weights.IMAGENET1K_V1.transforms()
@@ -106,3 +108,52 @@ def test_cuda_without_a_gpu_is_refused(make_pictures, monkeypatch, empty_cache):
 def test_cuda_gives_the_cpus_features(make_pictures, empty_cache):
     model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
     assert_same_features(Encoder("resnet18", device="cuda"), make_pictures(2), model)
+
+
+def test_texts_are_padded_as_siglip_was_trained(monkeypatch, empty_cache):
+    layers = {"num_hidden_layers": 1, "num_attention_heads": 2, "initializer_range": 0.2}
+    model = transformers.SiglipModel(
+        transformers.SiglipConfig(text_config=layers, vision_config=layers)
+    )
+    tokens = torch.tensor([[262, 266, 897] + [1] * 61])  # "a child"
+    with torch.inference_mode():
+        expected = torch.nn.functional.normalize(model.text_model.eval()(tokens).pooler_output)[0]
+    monkeypatch.setattr(transformers.AutoModel, "from_pretrained", lambda *_, **__: model)
+    features = Encoder("siglip").encode_texts(["A  Child.", "word " * 500, "", "a child"])
+    assert (features @ expected.numpy() > 0.999).tolist() == [True, False, False, True]
+    with pytest.raises(NearsightError, match="cannot encode text"):
+        Encoder("resnet18").encode_texts("a child")
+
+
+def test_freezing_changes_no_feature(rng):
+    pictures = rng.normal(size=(3, 224, 224, 3)).astype("f4")
+    forward = _networks.load(NETWORKS["resnet18"], None, "cpu", partial(_speed.frozen, after=3))
+    plain = forward(pictures)
+    for n in (3, 1):
+        np.testing.assert_allclose(forward(pictures[:n]), plain[:n], atol=1e-4)
+
+
+@pytest.mark.skipif(not torch.ops.mkldnn._is_mkldnn_bf16_supported(), reason="no bfloat16")
+def test_fused_towers_compute_what_their_makers_do():
+    torch.manual_seed(0)
+    size = {"num_hidden_layers": 2, "hidden_size": 96, "intermediate_size": 192}
+    config = transformers.SiglipConfig(text_config=size, vision_config=size | {"image_size": 48})
+    model = transformers.SiglipModel(config).eval()
+    for name, values in model.named_parameters():
+        if name.endswith("bias"):  # they start at 0
+            torch.nn.init.normal_(values, std=0.2)
+    for tower, inputs in (
+        (model.vision_model, torch.randn(2, 3, 48, 48)),
+        (model.text_model, torch.randint(1000, (2, 64))),
+    ):
+        exact, rounded = (_networks._output(run, inputs) for run in (tower, _speed.fused(tower)))
+        assert 0 < np.linalg.norm(rounded - exact) < 0.02 * np.linalg.norm(exact)
+
+
+def test_only_a_large_jpeg_is_decoded_reduced(make_pictures, tmp_path):
+    encoder, picture = Encoder("resnet18"), Image.open(make_pictures(1)[0])
+    for side, is_exact in ((890, True), (1800, False)):
+        picture.resize((side, side)).save(file := tmp_path / "a.jpg")
+        whole = NETWORKS["resnet18"].prepare(Image.open(file))
+        difference = abs(encoder._prepare(file, "middle") - whole).mean()
+        assert difference < 0.01 and (difference == 0) == is_exact

@@ -169,7 +169,7 @@ def test_other_faults_are_named(tmp_path):
         "empty.mp4": "empty",
         "text.mkv": "not a video",
         "gone.avi": "No such",
-        "phone.heic": "export it",
+        "phone.heic": "no HEIC picture",
         "bare.mp4": "no times",
     }
     for name, cause in causes.items():

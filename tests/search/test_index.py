@@ -2,18 +2,21 @@ import io
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import ir_measures
 import numpy as np
 import pytest
 from PIL import Image
 
-from nearsight import NearsightError
+from nearsight import NearsightError, search
 from nearsight.annotation import train_annotator
-from nearsight.search import Document, Searcher, _pictures, build_index
+from nearsight.search import Document, Searcher, _shards
 from nearsight.search._ranking import Settings
 from nearsight.search._trec import trec_lines
 from nearsight.study.benchmarks import text as benchmarks
+
+build_index = partial(search.build_index, method="paper")
 
 
 @pytest.fixture
@@ -28,7 +31,7 @@ def documents(tmp_path, rng):
 
 
 def test_pictures_rerank_and_find_their_like(documents, tmp_path, monkeypatch):
-    monkeypatch.setattr(_pictures, "SHARD", 4)
+    monkeypatch.setattr(_shards, "SHARD", 4)
     unseen = [
         Document("no file", None, {"en": "thing"}),
         Document("lost", tmp_path / "lost.png", {"en": "thing"}),
@@ -44,7 +47,7 @@ def test_pictures_rerank_and_find_their_like(documents, tmp_path, monkeypatch):
 
 
 def test_takes_an_annotation_models_mixture(documents, demo, tmp_path):
-    train_annotator(tmp_path / "model", demo.split()[:4], n_components=2)
+    train_annotator(tmp_path / "model", demo.split()[:4], method="paper", n_components=2)
     build_index(tmp_path / "index", documents, model=tmp_path / "model")
     ours, theirs = tmp_path.glob("*/*-data-*/colour.safetensors")
     assert ours.read_bytes() == theirs.read_bytes()
@@ -67,7 +70,9 @@ def test_commands(run, documents, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "home")
     rows = "".join(f"{n}.png,photo {n},a thing <script>,Ding {n}x\n" for n in range(14))
     (tmp_path / "home/t.csv").write_text(f"file,id,en,de\n{rows}")
-    assert "14 with text and 14 with a picture" in run("search", "build", "i", "t.csv")
+    assert "14 with text and 14 with a picture" in run(
+        "search", "build", "i", "t.csv", "--method", "paper"
+    )
     assert "12.png" in run("search", "query", "i", "Ding", "12x").splitlines()[0]
     hits = run("search", "query", "i", "--en", "thing", "--de", "Ding", "--json").splitlines()
     assert list(json.loads(hits[-1])["parts"]) == [

@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from nearsight.captioning import consensus
 from nearsight.study import image_captioning
-from nearsight.study.benchmarks import captions, search
+from nearsight.study.benchmarks import captions, encoding, search
 from nearsight.study.chapter import Chapter
 from nearsight.study.gallery import Row
 from nearsight.study.methods import NN, Method, consensus_captions, nearest
@@ -81,6 +82,11 @@ def test_users_text_stays_text(tmp_path, monkeypatch):
     chapter.gallery([Row("", {"a": "<script>"}, {"b": [("", '"><script>')]})])
     assert "<script>" not in str(shown)
     assert (tmp_path / "tables/09_t.csv").read_text() == "text,n\n'=1+1,-1\n<script>,2\n"
+
+
+def test_the_shipped_ways_of_encoding_faster_keep_the_features(make_pictures):
+    found = list(encoding.encoding(list(map(Image.open, make_pictures(1))), ["resnet18"], 1))
+    assert [own.agrees for own in found if "shipped" in own.case] == [True, True]
 
 
 def test_benchmarks_agree_with_their_peers():

@@ -9,17 +9,19 @@ import numpy as np
 from safetensors.numpy import load_file
 from scipy.special import expit
 
-from nearsight._errors import UnreadableFile, choose
+from nearsight._errors import NearsightError, UnreadableFile, choose
 from nearsight._paths import expanded
 from nearsight._progress import progress, skipping
+from nearsight._shelf import model_shelf
 from nearsight._threads import spans
+from nearsight.annotation._deep import Deep
 from nearsight.annotation._svm import KernelWeightedSVM
 from nearsight.annotation._tags import Tags, report_unsplit
 from nearsight.annotation._thresholds import RULES
-from nearsight.annotation._training import shelf
 from nearsight.annotation._visual import SHARD, Visual
 from nearsight.datasets import Item
 from nearsight.datasets._sources import Source, items_or_files, names
+from nearsight.encoders._stored import matching_encoder
 from nearsight.media._photos import load_photo
 
 
@@ -44,11 +46,17 @@ class Annotator:
         self, model: str | Path, *, threshold: str = "f", tags: bool = True, device: str = "auto"
     ) -> None:
         choose(RULES, threshold, "threshold")
-        self._shelf, self._threshold = shelf(model), threshold
+        self._shelf, self._threshold = model_shelf(model), threshold
         folder, facts = self._shelf.read()
         with self._shelf.checked():
             self.concepts: list[str] = facts["concepts"]
-            self._visual = Visual(folder, facts["photos"], device)
+            if facts["method"] == "best":
+                self._deep = Deep(np.load(folder / "deep.npy"))
+                self._encoder = matching_encoder(facts, None, "model", device)
+                self._look = self._look_deep
+            else:
+                self._visual = Visual(folder, facts["photos"], device)
+                self._look = self._look_at_patches
             self._tags = Tags(json.loads((folder / "tags.json").read_bytes()))
             self._svms = {name: KernelWeightedSVM() for name in ("visual", "tagged")}
             for key, array in load_file(folder / "svm.safetensors").items():
@@ -61,7 +69,10 @@ class Annotator:
         """One photo. One that cannot be read raises `NearsightError`."""
         item = Item("", expanded(file), tags=names(tags))
         self._check_tags([item])
-        return self._annotations([item], [load_photo(item.file)])[0]
+        visual, skipped = self._look([item.file])
+        if skipped:
+            raise NearsightError(skipped[0])
+        return self._annotations([item], visual)[0]
 
     def annotate_all(
         self,
@@ -79,14 +90,11 @@ class Annotator:
         self._check_tags(items)
         with progress(len(items), "Annotating", "photos") as bar:
             for span in spans(len(items), SHARD):
-                kept, pictures = [], []
-                for item in items[span]:
-                    try:
-                        pictures.append(load_photo(item.file))
-                        kept.append(item)
-                    except UnreadableFile as error:
-                        skip(str(error))
-                annotations = self._annotations(kept, pictures) if kept else []
+                visual, skipped = self._look([item.file for item in items[span]])
+                for message in skipped.values():
+                    skip(message)
+                kept = [item for place, item in enumerate(items[span]) if place not in skipped]
+                annotations = self._annotations(kept, visual) if kept else []
                 bar.clear()
                 yield from annotations
                 bar.update(span.stop - span.start)
@@ -96,10 +104,25 @@ class Annotator:
             tags = (tag for item in items for tag in item.tags)
             report_unsplit((tag for tag in tags if not self._tags.knows_any([tag])), "tag")
 
-    def _annotations(self, items: list[Item], pictures: Iterable[object]) -> list[Annotation]:
+    def _look_deep(self, files: list[Path]) -> tuple[np.ndarray, dict[int, str]]:
+        """Distances (kernels, readable files, T), and what is wrong with the others, by place."""
+        encoded = self._encoder._encode(files, "key", lambda done: None)
+        return self._deep.distances(encoded.features), encoded.skipped
+
+    def _look_at_patches(self, files: list[Path]) -> tuple[np.ndarray, dict[int, str]]:
+        pictures, skipped = [], {}
+        for place, file in enumerate(files):
+            try:
+                pictures.append(load_photo(file))
+            except UnreadableFile as error:
+                skipped[place] = str(error)
+        if not pictures:
+            return np.empty(0), skipped
         shard = self._visual.shard(pictures)
         with self._shelf.checked():
-            visual = self._visual.distances(shard)
+            return self._visual.distances(shard), skipped
+
+    def _annotations(self, items: list[Item], visual: np.ndarray) -> list[Annotation]:
         distances = np.concatenate([visual, [self._tags.distances([item.tags for item in items])]])
         annotations = []
         for place, item in enumerate(items):

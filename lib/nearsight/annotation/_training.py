@@ -13,28 +13,24 @@ import psutil
 from safetensors.numpy import load_file, save_file
 
 from nearsight._cache import digest, source_digest
-from nearsight._checks import check_count
-from nearsight._errors import NearsightError, choose
+from nearsight._checks import check_count, check_method
+from nearsight._errors import NearsightError
 from nearsight._gpu import find_cupy
-from nearsight._paths import expanded
 from nearsight._progress import log, skipping
-from nearsight._shelf import Shelf, kept_array, whole
+from nearsight._shelf import kept_array, model_shelf, whole
+from nearsight.annotation._deep import Deep
 from nearsight.annotation._problem import Problem
 from nearsight.annotation._svm import FITTED, KernelWeightedSVM
 from nearsight.annotation._tags import Tags, folded, report_unsplit
-from nearsight.annotation._visual import KERNELS, Visual, fit_encoders
+from nearsight.annotation._visual import Visual, fit_encoders
 from nearsight.datasets import Item
 from nearsight.datasets._sources import Source, items_of
+from nearsight.encoders import Encoder
+from nearsight.encoders._stored import encoder_facts, features_of
 from nearsight.media._photos import Photos, survey
 
-FORMAT_VERSION = 1
-METHODS = {"paper": None}
 LEAST_PHOTOS, MOST_CONCEPTS, FEW = 4, 5000, 5
 BYTES_A_PAIR = 64  # of photos: nine float32 Gram matrices, and LIBSVM's copies
-
-
-def shelf(folder: str | Path) -> Shelf:
-    return Shelf(expanded(folder), "annotation model", FORMAT_VERSION, "annotate train")
 
 
 @dataclass
@@ -53,20 +49,23 @@ def train_annotator(
     source: Source,
     *,
     split: str = "train",
-    method: str = "paper",
+    method: str = "best",
     n_components: int = 256,
+    encoder: str | Encoder = "siglip",
     device: str = "auto",
     seed: int = 0,
 ) -> Trained:
     """Learn the `labels` of a source's photos. A model in `folder` is replaced once this is done.
 
-    An interrupted call resumes where it stopped.
+    `best` judges pixels by the features of `encoder`, and `paper` by Fisher vectors of
+    `n_components` Gaussians. An interrupted call resumes where it stopped.
     """
-    choose(METHODS, method, "method")
+    check_method(method)
     check_count(n_components, "n_components")
     find_cupy(device)
-    shelf(folder).check_writable()
-    dataset, items = items_of(source, split)
+    network = Encoder(encoder, device=device) if isinstance(encoder, str) else encoder
+    model_shelf(folder).check_writable()
+    dataset, items = items_of(source, split, "labels")
     _check_size(dataset.name, items)
     skipped: list[str] = []
     listed, _ = concept_matrix(items, dataset.concepts)  # a concept outlives its unreadable photos
@@ -77,15 +76,21 @@ def train_annotator(
     concepts, truth = concept_matrix(items, listed)
     _report_rare(concepts, truth)
 
-    key = digest(contents, n_components, seed, source_digest("fisher", "annotation/_visual.py"))
-    with shelf(folder).writing(key) as (work, facts):
-        photos, tags = Photos([item.file for item in items]), Tags(item.tags for item in items)
-        fit_encoders(work, photos, n_components, pixels, device, seed)
-        visual = Visual(work, len(photos), device).store(photos)
-        write_svms(work, visual.training_distances(), tags, truth, seed)
-        visual.forget_distances()
+    code = source_digest("fisher", "annotation/_visual.py")
+    key = digest(contents, n_components, seed, code, method == "best" and network.fingerprint)
+    with model_shelf(folder).writing(key) as (work, facts):
+        files, tags = [item.file for item in items], Tags(item.tags for item in items)
+        if method == "best":
+            features = kept_array(work / "deep.npy", lambda: features_of(files, network))
+            write_svms(work, list(Deep(features).distances()), tags, truth, seed)
+            facts |= encoder_facts(network)
+        else:
+            fit_encoders(work, Photos(files), n_components, pixels, device, seed)
+            visual = Visual(work, len(files), device).store(Photos(files))
+            write_svms(work, visual.training_distances(), tags, truth, seed)
+            visual.forget_distances()
         (work / "tags.json").write_text(json.dumps(tags.photos))
-        facts |= {"method": method, "photos": len(photos), "concepts": concepts}
+        facts |= {"method": method, "photos": len(files), "concepts": concepts}
     return Trained(
         len(items), dict(zip(concepts, truth.sum(axis=0).tolist(), strict=True)), skipped
     )
@@ -94,7 +99,7 @@ def train_annotator(
 def write_svms(
     folder: Path, distances: list[np.ndarray], tags: Tags, truth: np.ndarray, seed: int
 ) -> None:
-    """One set on all nine kernels, and one that needs only pixels."""
+    """One set on all the kernels, and one that needs only pixels."""
     problem = Problem([*distances, tags.distances()], truth, seed)
     stages = folder / f"stages-{digest(truth, tags.photos, source_digest('annotation'))}"
     stages.mkdir(exist_ok=True)
@@ -104,7 +109,7 @@ def write_svms(
             kept_array(stages / "lengths.npy", lambda: problem.singles[1]),
         )
     arrays: dict[str, np.ndarray] = {}
-    for name, n_kernels in {"visual": len(KERNELS), "tagged": len(KERNELS) + 1}.items():
+    for name, n_kernels in {"visual": len(distances), "tagged": len(distances) + 1}.items():
         if name == "tagged" and not tags:
             continue
         if not (file := stages / f"{name}.safetensors").exists():

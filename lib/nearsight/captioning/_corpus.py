@@ -1,6 +1,6 @@
 """Building and changing a corpus of captioned photos and clips (Du et al., section 3.1)."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,14 @@ from typing import Any
 from nearsight._checks import check_bits
 from nearsight._errors import NearsightError, choose
 from nearsight._progress import log
+from nearsight.captioning import _cleaning
+from nearsight.captioning._cleaning import Findings
 from nearsight.captioning._defaults import BITS
 from nearsight.captioning._intake import Added, Intake
 from nearsight.captioning._store import FORMAT_VERSION, Store
 from nearsight.datasets._sources import Source
 from nearsight.encoders import Encoder
+from nearsight.encoders._stored import encoder_facts, matching_encoder
 from nearsight.hashing._catalogue import HASHERS
 from nearsight.media._frames import Frame, check_frame
 
@@ -32,12 +35,7 @@ def build_corpus(
     _check_hasher(hasher, bits)
     intake = Intake(source, split, encoder, check_frame(frame))
     with Store(Path(folder)).creating() as tables:
-        tables.facts |= {
-            "encoder": encoder.name,
-            "fingerprint": encoder.fingerprint,
-            "weights": encoder._weights and str(encoder._weights.absolute()),
-            "frame": intake.frame,
-        }
+        tables.facts |= encoder_facts(encoder) | {"frame": intake.frame}
         added = intake.run(lambda: nullcontext(tables), lambda: nullcontext(tables))
         if not added.new:
             raise NearsightError("No file could be read, so no corpus was made.")
@@ -93,6 +91,19 @@ class Corpus:
                     tables.delete(slot)
         return [name for name, slot in slots.items() if slot is None]
 
+    def clean(self, *, remove: bool = False) -> Findings:
+        """Find near-duplicates, and captions that do not fit their picture.
+
+        With `remove`, those captions go, each duplicate is merged into its original, and the hash
+        functions are fitted again. Without it, nothing changes.
+        """
+        with self._store.writing() if remove else self._store.reading() as tables:
+            findings = _cleaning.inspect(tables)
+            if remove and (findings.duplicates or findings.misfits):
+                _cleaning.remove(tables, findings)
+                tables.refit(tables.facts["asked_hasher"], tables.facts["bits"])
+        return findings
+
     def _holds(self, name: str) -> bool:
         with self._store.reading() as tables:
             return tables.slot_of("id", name) is not None
@@ -109,24 +120,3 @@ def _check_hasher(hasher: str | None, bits: int) -> None:
     check_bits(bits)
     if hasher is not None:
         choose(HASHERS, hasher, "hasher")
-
-
-def matching_encoder(facts: Mapping[str, Any], encoder: str | Encoder | None) -> Encoder:
-    """The corpus's own encoder. Features from any other would be meaningless to it."""
-    name = facts["encoder"]
-    if encoder is None or encoder == name:
-        if facts["weights"] and not Path(facts["weights"]).is_file():
-            raise NearsightError(
-                f"The corpus was built with the weights {facts['weights']}, which are not there. "
-                "Say where they are with --weights."
-            )
-        encoder = Encoder(name, weights=facts["weights"])
-    elif isinstance(encoder, str):
-        encoder = Encoder(encoder)
-    if encoder.fingerprint != facts["fingerprint"]:
-        other = "other weights" if encoder.name == name else encoder.name
-        raise NearsightError(
-            f"The corpus was built with {name} and cannot be used with {other}. Use its own "
-            "encoder, or build another corpus."
-        )
-    return encoder

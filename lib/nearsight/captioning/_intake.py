@@ -35,7 +35,7 @@ class Intake:
     """Takes a source's files into a corpus, a batch at a time. No lock is held while encoding."""
 
     def __init__(self, source: Source, split: str, encoder: Encoder, frame: str) -> None:
-        dataset, self._items = items_of(source, split)
+        dataset, self._items = items_of(source, split, "captions")
         if not any(item.captions for item in self._items):
             raise NearsightError(
                 f"{dataset.name} has no captions. A table needs a 'caption' column."

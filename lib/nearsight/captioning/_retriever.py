@@ -1,6 +1,7 @@
 """From features to captions: search, look-up and consensus (Du et al., section 3.3)."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -19,11 +20,12 @@ QUERIES_A_READ = 64  # a writer's commit waits for one such read at most
 
 @dataclass(frozen=True)
 class Neighbour:
-    """An item of the corpus, and its Hamming distance from the query."""
+    """An item of the corpus, its Hamming distance from the query and, under `best`, its say."""
 
     id: str
     file: str
     distance: int
+    weight: float | None = None
 
 
 @dataclass(frozen=True)
@@ -33,36 +35,50 @@ class Choice:
     agreement: float
     neighbours: list[Neighbour]
     runners_up: list[str]
+    confidence: float | None = None
 
 
 @dataclass(frozen=True)
-class _Loaded:
+class Codes:
     revision: str
     hasher: LSH | ITQ | SDH
     index: HammingIndex
     slots: np.ndarray
+
+    @classmethod
+    def in_memory(cls, tables: Tables, hasher: LSH | ITQ | SDH) -> Self:
+        """By another hasher than the stored one."""
+        slots, index = tables.slots(), HammingIndex(hasher.n_bits)
+        for span in spans(len(slots), 4096):
+            index.add(hasher.transform(tables.features(slots[span].tolist())))
+        return cls(tables.facts["revision"], hasher, index, slots)
 
 
 class Retriever:
     """Holds a corpus's codes in memory, and reloads them whenever the corpus has changed."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
-        self._loaded: _Loaded | None = None
+        self._store, self.n_runners_up = store, RUNNERS_UP
+        self._loaded: Codes | None = None
         with store.reading() as tables:
             self.facts = tables.facts
             self._current(tables)
 
-    def _current(self, tables: Tables) -> _Loaded:
+    def _current(self, tables: Tables) -> Codes:
         if tables.facts.get("fingerprint") != self.facts.get("fingerprint"):
             raise NearsightError(f"{self._store.folder} was rebuilt with another encoder.")
         loaded = self._loaded
         if loaded is None or loaded.revision != tables.facts["revision"]:
             loaded = self._loaded = None  # free the old codes before reading the new
-            loaded = self._loaded = _Loaded(
+            loaded = self._loaded = Codes(
                 tables.facts["revision"], tables.hasher(), *tables.index()
             )
         return loaded
+
+    def _filled(self, tables: Tables) -> Codes:
+        if not tables.facts["items"]:
+            raise NearsightError(f"{self._store.folder} is empty. Add some items first.")
+        return self._current(tables)
 
     def choose(self, features: np.ndarray, k: int | None, m: int | None) -> list[Choice]:
         """A caption for each row. None stands for the k or m that suits the corpus."""
@@ -71,22 +87,21 @@ class Retriever:
 
     def _choose(self, features: np.ndarray, k: int | None, m: int | None) -> list[Choice]:
         with self._store.reading() as tables:
-            size = tables.facts["items"], tables.facts["captions"]
-            if not size[0]:
-                raise NearsightError(f"{self._store.folder} is empty. Add some items first.")
+            loaded, size = self._filled(tables), (tables.facts["items"], tables.facts["captions"])
             k = k or default_k(*size)
-            loaded = self._current(tables)
             distances, ids = loaded.index.search(loaded.hasher.transform(features), k)
             slots = loaded.slots[ids].tolist()
             items = {slot: tables.stored(slot) for slot in set().union(*slots)}
         fellows = m or default_m(k, *size)
         return thread_map(
-            lambda row: _decide([items[slot] for slot in slots[row]], distances[row], fellows),
+            lambda row: decide(
+                [items[slot] for slot in slots[row]], distances[row], fellows, self.n_runners_up
+            ),
             range(len(features)),
         )
 
 
-def _decide(items: list[Stored], distances: np.ndarray, m: int) -> Choice:
+def decide(items: list[Stored], distances: np.ndarray, m: int, n_runners_up: int) -> Choice:
     candidates = [(item.id, caption) for item in items for caption in item.captions]
     lines = b"".join(item.lines for item in items)
     sums = support(Sentences.parse(lines), [len(candidates)], [m])[0, 0]
@@ -96,7 +111,7 @@ def _decide(items: list[Stored], distances: np.ndarray, m: int) -> Choice:
     leaders = {words[best]: best}  # by their words, so that a runner-up says something else
     for place in np.argsort(-sums, kind="stable").tolist():
         leaders.setdefault(words[place], place)
-        if len(leaders) > RUNNERS_UP:
+        if len(leaders) > n_runners_up:
             break
     return Choice(
         caption=candidates[best][1],

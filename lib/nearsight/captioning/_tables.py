@@ -1,7 +1,7 @@
 """What a corpus holds, within one transaction.
 
-Only `index` and `refit` do work that grows with the corpus. Codes lie in blocks, so that opening
-reads a thousand rows for a million items, and adding rewrites one block.
+Codes lie in blocks, so that opening reads a thousand rows for a million items, and adding rewrites
+one block. Looking an item up, or changing one, costs the same at any size.
 """
 
 import json
@@ -92,6 +92,25 @@ class Tables:
         file = located(details["file"], details["relative"], self._folder)
         return Stored(name, file, details["captions"], lines)
 
+    def item(self, slot: int) -> Item:
+        own = self.stored(slot)
+        labels = tuple(self._details(slot)["labels"])
+        return Item(own.id, Path(own.file), tuple(own.captions), labels)
+
+    def sample(self, size: int) -> list[int]:
+        """Up to this many slots, in order, spread evenly over the corpus."""
+        blocks = self._database.execute("SELECT slots FROM codes ORDER BY block")
+        slots = np.frombuffer(b"".join(row[0] for row in blocks), "<u4")
+        size = min(size, len(slots))
+        return list(slots[np.arange(size) * len(slots) // size].tolist())
+
+    def features(self, slots: Iterable[int]) -> np.ndarray:
+        rows = (self._one("SELECT vector FROM features WHERE slot = ?", slot) for slot in slots)
+        return np.stack([np.frombuffer(vector, "<f4") for (vector,) in rows])
+
+    def lines(self, slots: Iterable[int]) -> list[bytes]:
+        return [self._one("SELECT words FROM items WHERE slot = ?", slot)[0] for slot in slots]
+
     def insert(self, items: Sequence[Item], contents: Sequence[str], features: np.ndarray) -> None:
         """Items whose ids and contents are new. They are hashed, if there is a hasher yet."""
         first = self._one("SELECT coalesce(max(slot) + 1, 0) FROM items")[0]
@@ -117,10 +136,19 @@ class Tables:
             if is_lost:
                 self.facts["clips"] += is_clip(item.file) - is_clip(Path(details["file"]))
                 details |= self._paths(item.file)
-            row = (as_lines(details["captions"]), json.dumps(details), slot)
-            self._database.execute("UPDATE items SET words = ?, details = ? WHERE slot = ?", row)
+            self._rewrite(slot, details)
             self.facts["captions"] += len(captions)
         return bool(captions or labels)
+
+    def drop_caption(self, slot: int, caption: str) -> None:
+        """With its last caption, the item goes."""
+        details = self._details(slot)
+        if details["captions"] == [caption]:
+            self.delete(slot)
+        elif caption in details["captions"]:
+            details["captions"].remove(caption)
+            self._rewrite(slot, details)
+            self.facts["captions"] -= 1
 
     def delete(self, slot: int) -> None:
         details = self._details(slot)
@@ -130,22 +158,25 @@ class Tables:
         slots, codes = self._block(slot // BLOCK)
         self._write_block(slot // BLOCK, slots[slots != slot], codes[slots != slot])
 
-    def refit(self, name: str | None, bits: int, seed: int = 0) -> None:
-        """Fit a hasher (None: whichever suits) to the stored features, and hash them all anew."""
-        slots = np.fromiter(
-            (row[0] for row in self._database.execute("SELECT slot FROM items")), int
-        )
-        if not len(slots):
+    def fit(self, name: str | None, bits: int, seed: int = 0) -> tuple[str, LSH | ITQ | SDH]:
+        """A hasher (None: whichever suits) for the stored features, and its name."""
+        if not (slots := self.slots()).size:
             raise NearsightError(f"{self._folder} has no items to fit hash functions to.")
-        slots.sort()
         sample = np.sort(np.random.default_rng(seed).permutation(slots)[:MOST_TO_FIT_ON]).tolist()
         details = [self._details(slot) for slot in sample]
         labels = training_labels(
             [own["labels"] for own in details], [own["captions"] for own in details]
         )
         chosen = name or default_hasher(labels)
-        hasher = HASHERS[chosen](bits, random_state=seed).fit(self._features(sample), labels)
+        return chosen, HASHERS[chosen](bits, random_state=seed).fit(self.features(sample), labels)
 
+    def slots(self) -> np.ndarray:
+        rows = self._database.execute("SELECT slot FROM items")
+        return np.sort(np.fromiter((row[0] for row in rows), int))
+
+    def refit(self, name: str | None, bits: int, seed: int = 0) -> None:
+        """Fit a hasher, and hash every item anew."""
+        (chosen, hasher), slots = self.fit(name, bits, seed), self.slots()
         self.facts |= {
             "hasher": chosen,
             "asked_hasher": name,
@@ -156,7 +187,7 @@ class Tables:
         self._database.execute("INSERT INTO hasher VALUES (?)", (dump_hasher(hasher),))
         self._database.execute("DELETE FROM codes")
         for rows in spans(len(slots), 4 * BLOCK):
-            self._append_codes(slots[rows], hasher.transform(self._features(slots[rows].tolist())))
+            self._append_codes(slots[rows], hasher.transform(self.features(slots[rows].tolist())))
 
     def _one(self, query: str, *values: object) -> Any:
         return self._database.execute(query, values).fetchone()
@@ -164,9 +195,9 @@ class Tables:
     def _details(self, slot: int) -> dict[str, Any]:
         return dict(json.loads(self._one("SELECT details FROM items WHERE slot = ?", slot)[0]))
 
-    def _features(self, slots: Iterable[int]) -> np.ndarray:
-        rows = (self._one("SELECT vector FROM features WHERE slot = ?", slot) for slot in slots)
-        return np.stack([np.frombuffer(vector, "<f4") for (vector,) in rows])
+    def _rewrite(self, slot: int, details: dict[str, Any]) -> None:
+        row = (as_lines(details["captions"]), json.dumps(details), slot)
+        self._database.execute("UPDATE items SET words = ?, details = ? WHERE slot = ?", row)
 
     def _paths(self, file: Path) -> dict[str, str]:
         same_drive = file.anchor == self._folder.anchor

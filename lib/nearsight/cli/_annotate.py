@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from nearsight.cli._options import AsJson, Device, Method, Split, printable
+from nearsight.cli._options import (
+    AsJson,
+    AsXmp,
+    Device,
+    Method,
+    Network,
+    Split,
+    printable,
+    write_xmp,
+)
 
 app = typer.Typer(
     help="Learn concepts from labelled photos, and give them to others.", no_args_is_help=True
@@ -22,13 +31,14 @@ def train(
     source: Annotated[
         Path,
         typer.Argument(
-            help="A table with 'file', 'labels' and perhaps 'tags', or a dataset's folder."
+            help="A table with 'file' and 'labels', a dataset, or photos with keywords."
         ),
     ],
     split: Split = "train",
-    method: Method = "paper",
+    method: Method = "best",
+    encoder: Network = "siglip",
     components: Annotated[
-        int, typer.Option(help="Gaussians. The model's size and time grow with them.")
+        int, typer.Option(help="For paper: Gaussians. The model's size and time grow with them.")
     ] = 256,
     device: Device = "auto",
 ) -> None:
@@ -36,7 +46,13 @@ def train(
     from nearsight.annotation import train_annotator
 
     trained = train_annotator(
-        model, source, split=split, method=method, n_components=components, device=device
+        model,
+        source,
+        split=split,
+        method=method,
+        n_components=components,
+        encoder=encoder,
+        device=device,
     )
     print(
         f"{model} has learned {len(trained.concepts):,} concepts from {trained.photos:,} photos; "
@@ -61,6 +77,7 @@ def predict(
         bool, typer.Option(help="--no-tags suits photos that nobody has tagged yet.")
     ] = True,
     as_json: AsJson = False,
+    xmp: AsXmp = False,
     device: Device = "auto",
 ) -> None:
     """Give photos their concepts."""
@@ -69,6 +86,8 @@ def predict(
     annotator = Annotator(model, threshold=threshold, tags=tags, device=device)
     skipped: list[str] = []
     for each in annotator.annotate_all(source, split=split, on_skip=skipped.append):
+        if xmp and each.labels:
+            write_xmp(each.file, skipped, keywords=each.labels)
         labels = ", ".join(f"{label} ({each.scores[label]:.2f})" for label in each.labels)
         text = printable(f"{each.file}: {labels or 'no concept'}")
         print(json.dumps(asdict(each)) if as_json else text, flush=True)

@@ -1,5 +1,6 @@
 """`caption`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from nearsight._errors import NearsightError
 from nearsight.cli._corpus import Folder, OwnEncoder, OwnFrame, Weights, named_encoder
-from nearsight.cli._options import AsJson, Method
+from nearsight.cli._options import AsJson, AsXmp, Method, write_xmp
 
 
 def caption(
@@ -18,33 +19,55 @@ def caption(
             metavar="PATH...", help="Pictures, clips or folders of them.", readable=False
         ),
     ],
-    method: Method = "paper",
+    method: Method = "best",
     k: Annotated[int | None, typer.Option("-k", help="Neighbours. Default: what suits.")] = None,
     m: Annotated[
         int | None,
-        typer.Option("-m", help="Fellows a caption must agree with. Default: what suits."),
+        typer.Option(
+            "-m", help="Candidates to match with the picture (best), or to agree with (paper)."
+        ),
     ] = None,
     frame: OwnFrame = None,
+    threshold: Annotated[
+        float,
+        typer.Option(help="The confidence under which the corpus has nothing like a picture."),
+    ] = 0.01,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="A table.")] = False,
     as_html: Annotated[bool, typer.Option("--html", help="A contact sheet in one page.")] = False,
+    as_vtt: Annotated[
+        bool, typer.Option("--vtt", help="One video, shot by shot, as WebVTT.")
+    ] = False,
+    xmp: AsXmp = False,
     encoder: OwnEncoder = None,
     weights: Weights = None,
 ) -> None:
     """Caption pictures and clips, with the evidence for each caption."""
-    if as_json + as_csv + as_html > 1:
-        raise NearsightError("Choose one of --json, --csv and --html.")
-    from nearsight.captioning import Captioner
+    if as_json + as_csv + as_html + as_vtt > 1:
+        raise NearsightError("Choose one of --json, --csv, --html and --vtt.")
+    if as_vtt and (len(paths) > 1 or xmp or frame):
+        raise NearsightError("--vtt takes one video, and neither --xmp nor --frame.")
+    from nearsight.captioning import Caption, Captioner
     from nearsight.cli import _output
 
     network = named_encoder(encoder, weights)
-    captioner = Captioner(folder, method=method, k=k, m=m, frame=frame, encoder=network)
+    captioner = Captioner(
+        folder, method=method, k=k, m=m, frame=frame, encoder=network, threshold=threshold
+    )
     skipped: list[str] = []
-    captions = captioner.caption_all(paths, skipped.append)
-    if as_html:
-        _output.write_html(captions, captioner._frame)
+
+    def captions() -> Iterator[Caption]:
+        for each in captioner.caption_all(paths, skipped.append):
+            if xmp and each.confident:
+                write_xmp(each.file, skipped, description=each.caption)
+            yield each
+
+    if as_vtt:
+        _output.write_vtt(captioner.caption_shots(paths[0]))
+    elif as_html:
+        _output.write_html(captions(), captioner._frame)
+    elif as_csv:
+        _output.write_csv(captions(), with_confidence=method == "best")
     else:
-        (_output.write_json if as_json else _output.write_csv if as_csv else _output.write_text)(
-            captions
-        )
+        (_output.write_json if as_json else _output.write_text)(captions())
     raise typer.Exit(1 if skipped else 0)

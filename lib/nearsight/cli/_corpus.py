@@ -1,14 +1,15 @@
-"""`corpus build`, `add`, `remove`, `refit` and `info`."""
+"""`corpus build`, `add`, `remove`, `clean`, `refit` and `info`."""
 
 import json
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nearsight._errors import NearsightError
-from nearsight.cli._options import Split
+from nearsight.cli._options import AsJson, Split, printable
 
 if TYPE_CHECKING:
     from nearsight.captioning import Added
@@ -20,14 +21,15 @@ app = typer.Typer(
 
 Folder = Annotated[Path, typer.Argument(metavar="CORPUS", help="The corpus's folder.")]
 Source = Annotated[
-    Path, typer.Argument(help="A table with 'file' and 'caption' columns, or a dataset's folder.")
+    Path,
+    typer.Argument(help="A table with 'file' and 'caption', a dataset, or described photos."),
 ]
 Hasher = Annotated[
     str | None, typer.Option(help="lsh, itq or sdh. Default: what suits the corpus.")
 ]
 Weights = Annotated[Path | None, typer.Option(help="A file of VGG16 weights.")]
 OwnEncoder = Annotated[str | None, typer.Option(help="Refuse a corpus built with any other.")]
-FRAME_HELP = "Of a clip: first, middle, or a number of evenly spaced frames."
+FRAME_HELP = "Of a clip: first, middle, key (three that are not blank), or a number of frames."
 OwnFrame = Annotated[
     str | None, typer.Option(help=f"{FRAME_HELP} Default: as the corpus was built.")
 ]
@@ -55,7 +57,8 @@ def build(
     source: Source,
     split: Split = "train",
     encoder: Annotated[
-        str | None, typer.Option(help="vgg16, resnet18, resnet50 (the default), dinov2 or siglip.")
+        str | None,
+        typer.Option(help="siglip (the best), resnet50 (the default), resnet18, dinov2 or vgg16."),
     ] = None,
     hasher: Hasher = None,
     bits: Annotated[int, typer.Option(help="The length of a code, a multiple of 8.")] = 512,
@@ -101,6 +104,29 @@ def remove(folder: Folder, ids: Annotated[list[str], typer.Argument(metavar="ID.
         print(f"Skipped {name}: the corpus has no item with this id", file=sys.stderr)
     print(f"{len(set(ids)) - len(unknown):,} removed. {folder} holds {len(corpus):,} items.")
     raise typer.Exit(1 if unknown else 0)
+
+
+@app.command()
+def clean(
+    folder: Folder,
+    remove: Annotated[
+        bool, typer.Option("--remove", help="Remove what is found. Without this, only report.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Report near-duplicates, and captions that do not fit their picture."""
+    from nearsight.captioning import Corpus
+
+    found = Corpus(folder).clean(remove=remove)
+    for copy in found.duplicates:
+        text = f"duplicate {copy.id}: like {copy.original} ({copy.similarity:.2f})"
+        print(json.dumps({"kind": "duplicate"} | asdict(copy)) if as_json else printable(text))
+    for own in found.misfits:
+        text = f"misfit {own.id}: {own.caption} (doubt {own.doubt:.2f})"
+        print(json.dumps({"kind": "misfit"} | asdict(own)) if as_json else printable(text))
+    counts = f"{len(found.duplicates):,} duplicates and {len(found.misfits):,} misfit captions"
+    hint = " --remove removes them." * bool(found.duplicates or found.misfits)
+    print(f"Removed {counts}." if remove else f"Found {counts}.{hint}", file=sys.stderr)
 
 
 @app.command()

@@ -1,15 +1,31 @@
 """What the commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
 Device = Annotated[str, typer.Option(help="cpu, cuda or auto.")]
-Method = Annotated[str, typer.Option(help="paper.")]
+Method = Annotated[str, typer.Option(help="paper or best.")]
+Network = Annotated[
+    str, typer.Option("--encoder", help="For best: siglip, dinov2, resnet50, resnet18 or vgg16.")
+]
+AsXmp = Annotated[bool, typer.Option("--xmp", help="Also write a sidecar beside each file.")]
 Split = Annotated[str, typer.Option(help="train, tune, test or all.")]
 
 
 def printable(text: str) -> str:
     """A terminal would obey control characters."""
     return "".join("\ufffd" if c < " " or "\x7f" <= c <= "\x9f" else c for c in text)
+
+
+def write_xmp(file: str, skipped: list[str], **results: Any) -> None:
+    """A sidecar that cannot be written counts as a bad file."""
+    from nearsight._errors import UnreadableFile
+    from nearsight._progress import skipping
+    from nearsight.media import write_sidecar
+
+    try:
+        write_sidecar(file, **results)
+    except UnreadableFile as error:
+        skipping(skipped.append)(str(error))

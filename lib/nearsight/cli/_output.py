@@ -1,42 +1,76 @@
 """Captions on standard output, each as soon as it is ready."""
 
 import csv
+import html
 import json
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import lru_cache, partial
+from itertools import groupby
+from typing import Any
 
 from nearsight._markup import picture_or_blank, spreadsheet_text, templates
-from nearsight.captioning import Caption
+from nearsight.captioning import Caption, Cue
 from nearsight.cli._options import printable
 
 SHOWN = 5  # neighbours; JSON has them all
+UNFAMILIAR = "the corpus has nothing like this picture"
 
 
 def write_text(captions: Iterable[Caption]) -> None:
     for each in captions:
         nearest = ", ".join(f"{one.id} ({one.distance})" for one in each.neighbours[:3])
-        lines = [f"{each.file}: {each.caption}", f"    nearest: {nearest}"]
+        lines = [f"{each.file}: {each.caption}"]
+        if not each.confident:
+            lines = [f"{each.file}: {UNFAMILIAR}", f"    best guess: {each.caption}"]
+        if each.confidence is not None:
+            lines.append(f"    confidence: {each.confidence:.2f}")
+        lines.append(f"    nearest: {nearest}")
         lines += [f"    or: {other}" for other in each.runners_up]
         print(*map(printable, lines), sep="\n", flush=True)
 
 
+def _fields(caption: Caption) -> dict[str, Any]:
+    """Without those that `paper` does not give."""
+    fields = asdict(caption, dict_factory=lambda own: {k: v for k, v in own if v is not None})
+    if caption.confidence is None:
+        del fields["confident"]
+    return fields
+
+
 def write_json(captions: Iterable[Caption]) -> None:
     for each in captions:
-        print(json.dumps(asdict(each)), flush=True)
+        print(json.dumps(_fields(each)), flush=True)
 
 
-def write_csv(captions: Iterable[Caption]) -> None:
+def write_vtt(cues: Iterable[Cue]) -> None:
+    """Consecutive shots with the same caption share a cue. An unfamiliar shot gets none."""
+
+    def clock(seconds: float) -> str:
+        minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+
+    groups = groupby(cues, lambda cue: cue.caption.caption if cue.caption.confident else None)
+    for number, (text, (*shots,)) in enumerate(groups):
+        times = f"{clock(shots[0].start)} --> {clock(shots[-1].end)}"
+        block = f"NOTE {clock(shots[0].start)} to {clock(shots[-1].end)}: {UNFAMILIAR}"
+        if text is not None:
+            block = f"{times}\n{html.escape(printable(' '.join(text.split())), quote=False)}"
+        print("\n" if number else "WEBVTT\n\n", block, sep="", flush=True)
+
+
+def write_csv(captions: Iterable[Caption], with_confidence: bool) -> None:
     table = csv.writer(sys.stdout, lineterminator="\n")
-    table.writerow(
-        ["file", "caption", "source", "agreement", "neighbours", "distances", "runners_up"]
-    )
+    columns = ["file", "caption", "source", "agreement", "neighbours", "distances", "runners_up"]
+    table.writerow(columns + ["confidence", "confident"] * with_confidence)
     for each in captions:
         ids = "|".join(one.id for one in each.neighbours)
         distances = "|".join(str(one.distance) for one in each.neighbours)
         row = [each.file, each.caption, each.source, round(each.agreement, 3), ids, distances]
-        table.writerow(map(spreadsheet_text, [*row, "|".join(each.runners_up)]))
+        row.append("|".join(each.runners_up))
+        row += [round(each.confidence or 0, 3), each.confident] * with_confidence
+        table.writerow(map(spreadsheet_text, row))
 
 
 def write_html(captions: Iterable[Caption], frame: str) -> None:

@@ -4,26 +4,40 @@ import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nearsight._errors import NearsightError
-from nearsight.cli._options import AsJson, Device, Method, Split, printable
+from nearsight.cli._options import AsJson, Device, Method, Network, Split, printable
+
+if TYPE_CHECKING:
+    from nearsight.search import Indexed
 
 app = typer.Typer(help="Find pictures by words in English, German or French.", no_args_is_help=True)
 
 Index = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folder.")]
+Source = Annotated[
+    Path, typer.Argument(help="A folder of pictures, or a table with 'file' and any text.")
+]
+OwnMethod = Annotated[str | None, typer.Option(help="paper or best. Default: as built.")]
+
+
+def _report(index: Path, built: "Indexed") -> None:
+    print(
+        f"{index} holds {built.documents:,} documents: {built.texts:,} with text and "
+        f"{built.pictures:,} with a picture; {len(built.skipped):,} skipped."
+    )
+    raise typer.Exit(1 if built.skipped else 0)
 
 
 @app.command()
 def build(
     index: Index,
-    source: Annotated[
-        Path, typer.Argument(help="A table with 'file' and 'en', 'de' or 'fr'; or a folder.")
-    ],
+    source: Source,
     split: Split = "train",
-    method: Method = "paper",
+    method: Method = "best",
+    encoder: Network = "siglip",
     pictures: Annotated[bool, typer.Option(help="Whether to look at the pictures too.")] = True,
     model: Annotated[
         Path | None, typer.Option(help="An annotation model whose colour mixture to use.")
@@ -34,13 +48,32 @@ def build(
     from nearsight.search import build_index
 
     built = build_index(
-        index, source, split=split, method=method, pictures=pictures, model=model, device=device
+        index,
+        source,
+        split=split,
+        method=method,
+        pictures=pictures,
+        model=model,
+        encoder=encoder,
+        device=device,
     )
-    print(
-        f"{index} holds {built.documents:,} documents: {built.texts:,} with text and "
-        f"{built.pictures:,} with a picture; {len(built.skipped):,} files skipped."
-    )
-    raise typer.Exit(1 if built.skipped else 0)
+    _report(index, built)
+
+
+@app.command()
+def add(index: Index, source: Source, split: Split = "train", device: Device = "auto") -> None:
+    """Add the documents that are new, and new text to those that are not."""
+    from nearsight.search import add_to_index
+
+    _report(index, add_to_index(index, source, split=split, device=device))
+
+
+@app.command()
+def remove(index: Index, ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
+    """Remove documents, by the ids that 'query --json' shows."""
+    from nearsight.search import remove_from_index
+
+    _report(index, remove_from_index(index, ids))
 
 
 @app.command()
@@ -56,7 +89,7 @@ def query(
         Path | None, typer.Option(help="An example picture, in place of words.")
     ] = None,
     top: Annotated[int, typer.Option(help="How many hits.")] = 20,
-    method: Method = "paper",
+    method: OwnMethod = None,
     as_json: AsJson = False,
     as_html: Annotated[bool, typer.Option("--html", help="A page of thumbnails.")] = False,
 ) -> None:
@@ -88,7 +121,7 @@ def query(
 def run(
     index: Index,
     topics: Annotated[Path, typer.Argument(help="A table with 'id' and any of 'en', 'de', 'fr'.")],
-    method: Method = "paper",
+    method: OwnMethod = None,
 ) -> None:
     """Write each topic's best 1,000 in TREC format."""
     from nearsight.datasets._collections import load_topics
@@ -99,7 +132,7 @@ def run(
     for topic, texts in queries.items():
         try:
             ids = [hit.id for hit in searcher.search(texts, 1000)]
-            sys.stdout.writelines(trec_lines(topic, ids, f"nearsight-{method}"))
+            sys.stdout.writelines(trec_lines(topic, ids, f"nearsight-{searcher.method}"))
         except NearsightError as error:
             print(printable(f"Skipped topic {topic}: {error}"), file=sys.stderr)
             failed = True

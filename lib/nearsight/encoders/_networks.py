@@ -1,4 +1,4 @@
-"""Loading and running the networks. Only this module and `_speed` import torch."""
+"""Loading and running the networks. Only this module and those it speeds them up with need torch."""
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence

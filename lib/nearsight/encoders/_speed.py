@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from llvmlite.binding import get_host_cpu_features
 
+from nearsight.encoders._fused import fused
+
 WORTH_FREEZING = 48  # pictures, which take about as long as freezing does
 
 Run = Callable[[torch.Tensor], Any]
@@ -42,15 +44,7 @@ def frozen(model: torch.nn.Module, after: int = WORTH_FREEZING) -> Run:
     return run
 
 
-def in_bfloat16(model: torch.nn.Module) -> Run:
-    """Only the matrix products: sums of layers, and norms, stay float32."""
-    for layer in model.modules():
-        if isinstance(layer, torch.nn.Linear):
-            layer.bfloat16()
-    return torch.autocast("cpu", torch.bfloat16)(model.forward)
-
-
 def suited(family: str, device: str) -> SpeedUp:
     if device == "cpu" and family == "timm":
         return frozen
-    return in_bfloat16 if device == "cpu" and family == "siglip" and has_bfloat16() else plain
+    return fused if device == "cpu" and family == "siglip" and has_bfloat16() else plain

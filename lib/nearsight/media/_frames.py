@@ -15,13 +15,13 @@ Frame = str | int
 
 
 def check_frame(frame: Frame) -> str:
-    """`first`, `middle`, `key` or a number of evenly spaced frames, of which one is `middle`."""
+    """`first`, `middle`, `key` or a number of evenly spaced frames. One such is `middle`."""
     name = str(frame).strip().lower()
     if name.isdecimal() and 1 <= int(name) <= MAX_FRAMES:
         return "middle" if int(name) == 1 else str(int(name))
     if name not in ("first", "middle", "key"):
         raise NearsightError(
-            f"The frame must be first, middle, key or a count from 1 to {MAX_FRAMES}, not {frame!r}."
+            f"The frame must be first, middle, key or a count up to {MAX_FRAMES}, not {frame!r}."
         )
     return name
 

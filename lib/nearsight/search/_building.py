@@ -1,32 +1,36 @@
-"""From a collection to a stored index."""
+"""From a collection to a stored index, and changes to one."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from nearsight._cache import digest, source_digest
-from nearsight._checks import check_count
-from nearsight._errors import NearsightError, choose
+from nearsight._checks import check_count, check_method
+from nearsight._errors import NearsightError, UnreadableFile
 from nearsight._gpu import find_cupy
-from nearsight._paths import expanded
-from nearsight._progress import skipping
-from nearsight._shelf import Shelf
+from nearsight._progress import log, skipping
+from nearsight._shelf import index_shelf, model_shelf
 from nearsight.datasets._collections import Collection, load_documents
+from nearsight.encoders import Encoder
+from nearsight.encoders._stored import encoder_facts, features_of, matching_encoder
+from nearsight.fisher import FisherEncoder
 from nearsight.fisher._state import dump_encoder, load_encoder
+from nearsight.media._files import content_id
 from nearsight.media._photos import Photos, survey
-from nearsight.search._files import shelf, write_text
+from nearsight.search._files import Entry, read_entries, write_entries
 from nearsight.search._pictures import ENCODER, Pictures, fit_encoder, store_encoder
-from nearsight.search._ranking import Settings
-
-METHODS = {"paper": Settings()}
+from nearsight.search._shards import Shards
 
 
 @dataclass
 class Indexed:
     """How many `documents` an index has, and how many of those have `texts` and `pictures`.
 
-    `skipped` says what is wrong with each picture that was left out. Its text is still indexed.
+    `skipped` says what is wrong with each picture that was left out, whose text is still indexed,
+    or names the ids that were not there to remove.
     """
 
     documents: int
@@ -40,48 +44,144 @@ def build_index(
     source: Collection,
     *,
     split: str = "train",
-    method: str = "paper",
+    method: str = "best",
     pictures: bool = True,
     model: str | Path | None = None,
     n_components: int = 256,
+    encoder: str | Encoder = "siglip",
     device: str = "auto",
 ) -> Indexed:
-    """Index a table, a collection's folder or `Document`s. An index in `folder` is replaced.
+    """Index a table, a folder or `Document`s. An index in `folder` is replaced.
 
-    `model` is an annotation model whose colour mixture to use. An interrupted call resumes.
+    `best` stores the features of `encoder` beside all that `paper` does. `model` is an annotation
+    model whose colour mixture to use. An interrupted call resumes.
     """
-    choose(METHODS, method, "method")
-    check_count(n_components, "n_components")
+    facts: dict[str, Any] = {"method": check_method(method), "pictures": pictures}
+    facts["components"] = check_count(n_components, "n_components")
     find_cupy(device)
-    shelf(folder).check_writable()
-    encoder = None
-    if model:
-        theirs = Shelf(expanded(model), "annotation model", 1, "annotate train")
-        with theirs.checked():
-            encoder = load_encoder(theirs.read()[0] / ENCODER)
+    network = Encoder(encoder, device=device) if isinstance(encoder, str) else encoder
+    facts |= encoder_facts(network) if method == "best" else {}
+    index_shelf(folder).check_writable()
+    mixture = _mixture_of(model) if model else None
     skipped: list[str] = []
-    skip = skipping(skipped.append)
-    documents = load_documents(source, split, skip)
-    owners = [place for place, document in enumerate(documents) if document.file and pictures]
-    files = [Path(documents[place].file or "") for place in owners]
-    found = list(survey(files, skip))
-    n_texts = sum(any(document.texts.values()) for document in documents)
-    if not n_texts and not found:
+    entries = [Entry(own) for own in load_documents(source, split, skipping(skipped.append))]
+    return _write(folder, entries, facts, skipped, device, network, mixture=mixture)
+
+
+def add_to_index(
+    folder: str | Path, source: Collection, *, split: str = "train", device: str = "auto"
+) -> Indexed:
+    """Add documents. One that is there already gets the new text. Only new pictures are encoded."""
+    find_cupy(device)
+    earlier, facts, stored = _open(folder)
+    network = matching_encoder(facts, None, "index", device) if "encoder" in facts else None
+    skipped: list[str] = []
+    entries = {entry.document.id: entry for entry in stored}
+    id_of = {entry.document.file: name for name, entry in entries.items()}
+    for document in load_documents(source, split, skipping(skipped.append)):
+        file, old = document.file, entries.get(document.id)
+        if old and file and old.document.file not in (None, file) and not _shows(file, old):
+            name = id_of.get(file) or f"{document.id}~{digest(str(file))[:8]}"
+            log.warning(f"Another file has the id {document.id}, so {file} is stored as {name}.")
+            document, old = replace(document, id=name), entries.get(name)
+        if old and (not file or _shows(file, old)):
+            file, texts = file or old.document.file, dict(old.document.texts)
+            texts |= {language: text for language, text in document.texts.items() if text}
+            entries[document.id] = replace(old, document=replace(document, file=file, texts=texts))
+        else:
+            entries[document.id] = Entry(document)
+    return _write(folder, list(entries.values()), facts, skipped, device, network, earlier)
+
+
+def remove_from_index(folder: str | Path, ids: str | Iterable[str]) -> Indexed:
+    """Remove documents by id. No picture is needed."""
+    earlier, facts, entries = _open(folder)
+    names = dict.fromkeys([ids] if isinstance(ids, str) else map(str, ids))
+    known, skipped = {entry.document.id for entry in entries}, list[str]()
+    for name in (name for name in names if name not in known):
+        skipping(skipped.append)(f"{name}: the index has no document with this id")
+    left = [entry for entry in entries if entry.document.id not in names]
+    if not left:
+        raise NearsightError(f"That would leave nothing. Delete {folder} instead.")
+    return _write(folder, left, facts, skipped, "cpu", None, earlier)
+
+
+def _open(folder: str | Path) -> tuple[Path, dict[str, Any], list[Entry]]:
+    shelf = index_shelf(folder)
+    data, facts = shelf.read()
+    if "pictures" not in facts:
+        raise NearsightError(
+            f"{folder} has format 1, which keeps only the start of each text. It can be searched; "
+            "to change it, build it again."
+        )
+    with shelf.checked():
+        return data, facts, read_entries(data)
+
+
+def _shows(file: Path, entry: Entry) -> bool:
+    """Whether the file holds the stored picture. One that cannot be read replaces nothing."""
+    try:
+        return content_id(file) == entry.content
+    except UnreadableFile:
+        return file == entry.document.file and entry.row >= 0
+
+
+def _mixture_of(model: str | Path) -> FisherEncoder | None:
+    shelf = model_shelf(model)
+    data, facts = shelf.read()
+    if facts["method"] != "paper":
+        log.warning("%s has no colour mixture, so one is fitted.", model)
+        return None
+    with shelf.checked():
+        return load_encoder(data / ENCODER)
+
+
+def _surveyed(entries: list[Entry], skip: Callable[[str], object]) -> tuple[list[Entry], float]:
+    """With the contents of the new pictures that can be read; and their median size."""
+    places = [n for n, own in enumerate(entries) if own.document.file and own.content is None]
+    result, sizes = list(entries), []
+    for n, content, pixels in survey([Path(entries[n].document.file or "") for n in places], skip):
+        result[places[n]] = replace(entries[places[n]], content=content)
+        sizes.append(pixels)
+    return result, float(np.median(sizes or [0]))
+
+
+def _write(
+    folder: str | Path,
+    entries: list[Entry],
+    facts: dict[str, Any],
+    skipped: list[str],
+    device: str,
+    network: Encoder | None,
+    earlier: Path | None = None,
+    mixture: FisherEncoder | None = None,
+) -> Indexed:
+    pixels = 0.0
+    if facts["pictures"]:
+        entries, pixels = _surveyed(entries, skipping(skipped.append))
+    shown = [entry for entry in entries if entry.content]
+    n_texts = sum(any(entry.document.texts.values()) for entry in entries)
+    if not n_texts and not shown:
         raise NearsightError("There is nothing to index: no picture, and no text in en, de or fr.")
+    if earlier and (earlier / ENCODER).exists():
+        mixture = load_encoder(earlier / ENCODER)
 
     code = source_digest("fisher", "search/_pictures.py")
-    key = digest(
-        [own[1] for own in found], n_components, dump_encoder(encoder) if encoder else 0, code
-    )
-    with shelf(folder).writing(key) as (work, facts):
-        photos, rows = Photos([files[own[0]] for own in found]), np.full(len(documents), -1)
-        if found and not (work / ENCODER).exists():
-            pixels = float(np.median([own[2] for own in found]))
-            if encoder := encoder or fit_encoder(photos, pixels, n_components, device):
-                store_encoder(work, encoder)
+    contents = [(entry.content, entry.row) for entry in shown]
+    key = digest(contents, facts, dump_encoder(mixture) if mixture else 0, code)
+    with index_shelf(folder).writing(key, earlier) as (work, stored_facts):
+        sources = [own.row if own.row >= 0 else Path(own.document.file or "") for own in shown]
+        rows = np.full(len(entries), -1)
+        if shown and not (work / ENCODER).exists():
+            photos = Photos([source for source in sources if isinstance(source, Path)])
+            if mixture := mixture or fit_encoder(photos, pixels, facts["components"], device):
+                store_encoder(work, mixture)
         if (work / ENCODER).exists():
-            rows[[owners[own[0]] for own in found]] = range(len(found))
-            Pictures(work, rows, device).store(photos)
-        write_text(work, documents, rows)
-        facts["method"] = method
-    return Indexed(len(documents), n_texts, int(rows.max()) + 1, skipped)
+            rows[[bool(entry.content) for entry in entries]] = range(len(shown))
+            if "encoder" in facts:
+                deep = Shards(work, "deep", len(shown))
+                deep.store(sources, lambda own: features_of(own, network), earlier, "Features")
+            Pictures(work, rows, device).store(sources, earlier)
+        write_entries(work, entries, rows)
+        stored_facts |= facts
+    return Indexed(len(entries), n_texts, int(rows.max()) + 1, skipped)

@@ -12,20 +12,23 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_array
 
-from nearsight._paths import expanded
-from nearsight._shelf import Shelf
 from nearsight.datasets._documents import Document
+from nearsight.media._files import located
 from nearsight.search._bm25 import TextIndex
 from nearsight.search._names import Names
 from nearsight.search._words import Analyser
 
-FORMAT_VERSION = 1
 SNIPPET = 300  # characters
 SPARSE = ("data", "indices", "indptr")
 
 
-def shelf(folder: str | Path) -> Shelf:
-    return Shelf(expanded(folder), "search index", FORMAT_VERSION, "search build")
+@dataclass(frozen=True)
+class Entry:
+    """A document; its picture's content id, once that is known; and its row, once it is stored."""
+
+    document: Document
+    content: str | None = None
+    row: int = -1
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ def _name(document: Document) -> str:
     return re.sub(r"\.\w{2,4}$", "", document.name or Path(document.file or "").name)
 
 
-def write_text(folder: Path, documents: Sequence[Document], picture_rows: np.ndarray) -> None:
+def write_entries(folder: Path, entries: Sequence[Entry], picture_rows: np.ndarray) -> None:
+    documents = [entry.document for entry in entries]
     analyser, home = Analyser.standard(), folder.parent.absolute()
     index = TextIndex.of(documents, analyser)
     names = Names.of(map(_name, documents))
@@ -67,6 +71,20 @@ def write_text(folder: Path, documents: Sequence[Document], picture_rows: np.nda
     stop_words = {language: sorted(own) for language, own in analyser.stop_words.items()}
     content = {"documents": list(map(entry, documents)), "terms": index.terms, "stop": stop_words}
     (folder / "text.json").write_text(json.dumps(content))
+    whole = [[own.document.name, dict(own.document.texts), own.content or ""] for own in entries]
+    (folder / "whole.json").write_text(json.dumps(whole))
+
+
+def read_entries(folder: Path) -> list[Entry]:
+    """All that is needed to write the index anew. A picture that was unreadable stays left out."""
+    stored, whole = read_text(folder), json.loads((folder / "whole.json").read_bytes())
+    entries = []
+    for (key, file, relative, _), (name, texts, content), row in zip(
+        stored.documents, whole, stored.picture_rows.tolist(), strict=True
+    ):
+        path = Path(located(file, relative, folder.parent)) if file else None
+        entries.append(Entry(Document(key, path, texts, name), content if row >= 0 else "", row))
+    return entries
 
 
 def read_text(folder: Path) -> Stored:

@@ -1,24 +1,20 @@
 """Light Fisher vectors of a collection's pictures, on disk as bytes."""
 
-import os
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from nearsight._progress import progress
-from nearsight._shelf import kept_array, whole
-from nearsight._threads import spans
+from nearsight._shelf import whole
 from nearsight.fisher import FisherEncoder
 from nearsight.fisher._compact import STEPS_AN_RMS, as_bytes
 from nearsight.fisher._encoder import suited_patches
 from nearsight.fisher._manhattan import manhattan_distances
 from nearsight.fisher._state import dump_encoder, load_encoder
-from nearsight.media._photos import Photos
+from nearsight.media._photos import Photos, load_photo
+from nearsight.search._shards import Shards
 
 ENCODER = "colour.safetensors"
-SHARD = 1024  # pictures
 MOST_PHOTOS, POINTS_A_COMPONENT, LEAST_POINTS = 1000, 1000, 128  # to fit a mixture on
 
 
@@ -54,19 +50,16 @@ class Pictures:
     """`rows` has each document's number among the pictures, or -1."""
 
     def __init__(self, folder: Path, rows: np.ndarray, device: str = "cpu") -> None:
-        self._folder, self.rows = folder, rows
+        self.rows, self._shards = rows, Shards(folder, "light", int(rows.max()) + 1)
         self._encoder = load_encoder(folder / ENCODER, device)
-        self._n_pictures = int(rows.max()) + 1
 
     def encode(self, pictures: Iterable[object]) -> np.ndarray:
         return as_bytes(self._encoder.transform_light(pictures))
 
-    def store(self, photos: Photos) -> None:
-        with progress(len(photos), "Light Fisher vectors", "pictures") as bar:
-            for number, span in enumerate(spans(len(photos), SHARD)):
-                pictures = (photos[i] for i in range(span.start, span.stop))
-                kept_array(self._file(number), partial(self.encode, pictures))
-                bar.update(span.stop - span.start)
+    def store(self, sources: Sequence[Path | int], earlier: Path | None) -> None:
+        self._shards.store(
+            sources, lambda own: self.encode(map(load_photo, own)), earlier, "Light Fisher vectors"
+        )
 
     def similarities(self, hits: np.ndarray, top: np.ndarray) -> np.ndarray | None:
         """A document without a picture gets the others' mean. None if a side has no pictures."""
@@ -74,7 +67,7 @@ class Pictures:
         if not all(own.any() for own in known):
             return None
         vectors = (
-            self._vectors(self.rows[own][mask])
+            self._shards.read(self.rows[own][mask], 2 * self._encoder.gmm_.means_.size)
             for own, mask in zip((hits, top), known, strict=True)
         )
         own = _similarities(*vectors)
@@ -85,23 +78,4 @@ class Pictures:
     def similarities_to(self, picture: object) -> np.ndarray:
         """To every picture, in the order of their documents."""
         vector = self.encode([picture])
-        shards = map(self._load, range(len(spans(self._n_pictures, SHARD))))
-        return np.concatenate([_similarities(vector, own)[0] for own in shards])
-
-    def _vectors(self, rows: np.ndarray) -> np.ndarray:
-        """Read, not mapped: a large index has more shards than a process may keep open."""
-        width = 2 * self._encoder.gmm_.means_.size
-        vectors = np.empty((len(rows), width), np.uint8)
-        for vector, row in zip(vectors, rows.tolist(), strict=True):
-            number, place = divmod(row, SHARD)
-            held = min(SHARD, self._n_pictures - number * SHARD)
-            with self._file(number).open("rb") as stream:
-                stream.seek((place - held) * width, os.SEEK_END)
-                stream.readinto(vector.data)
-        return vectors
-
-    def _file(self, number: int) -> Path:
-        return self._folder / f"light-{number}.npy"
-
-    def _load(self, number: int) -> np.ndarray:
-        return np.asarray(np.load(self._file(number), mmap_mode="r"))
+        return np.concatenate([_similarities(vector, own)[0] for own in self._shards])

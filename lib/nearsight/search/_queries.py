@@ -32,6 +32,12 @@ def query_words(query: Query, ranker: TextRanker) -> Words:
     return {language: content[language] for language in LANGUAGES if content.get(language)}
 
 
+def in_one_language(query: Query) -> str:
+    """For the network, which knows English best."""
+    texts = _texts(query)
+    return next(texts[language] for language in LANGUAGES if language in texts)
+
+
 def _texts(query: Query) -> dict[str, str]:
     given = query if isinstance(query, Mapping) else dict.fromkeys(LANGUAGES, query)
     texts = {language: text for language, text in given.items() if present(text)}

@@ -6,19 +6,22 @@ from pathlib import Path
 
 import numpy as np
 
-from nearsight._checks import check_count
-from nearsight._errors import NearsightError, choose
+from nearsight._checks import check_count, check_method
+from nearsight._errors import NearsightError
 from nearsight._paths import expanded
 from nearsight._progress import log
+from nearsight._shelf import index_shelf
 from nearsight.datasets._documents import LANGUAGES
+from nearsight.encoders._stored import matching_encoder
 from nearsight.media._files import located
 from nearsight.media._photos import load_photo
-from nearsight.search._building import METHODS
 from nearsight.search._feedback import TOP, rerank, text_similarities
-from nearsight.search._files import read_text, shelf
+from nearsight.search._files import read_text
+from nearsight.search._fusion import Fusion, Weights
 from nearsight.search._pictures import Pictures
-from nearsight.search._queries import Query, query_words
+from nearsight.search._queries import Query, in_one_language, query_words
 from nearsight.search._ranking import Ranking, Settings, TextRanker
+from nearsight.search._shards import Shards
 from nearsight.search._wordnet import NO_WORDNET, find_wordnet
 
 DEPTH, VISUAL_DEPTH = 1000, 100
@@ -28,8 +31,8 @@ DEPTH, VISUAL_DEPTH = 1000, 100
 class Hit:
     """`texts` has the start of each language's text, and `parts` what each stage gave it.
 
-    In the top ten, `score` is the sum of `BM25`, `synonyms` and `file name`. Below, it follows
-    `visual` where that is given, and else `feedback`.
+    Under `best`, `score` is the sum of the parts. Under `paper` that holds in the top ten; below,
+    it follows `visual` where that is given, and else `feedback`.
     """
 
     id: str
@@ -40,15 +43,30 @@ class Hit:
 
 
 class Searcher:
-    """Searches an index that `build_index` made. Several threads may search at once."""
+    """Searches an index that `build_index` made. Several threads may search at once.
 
-    def __init__(self, index: str | Path, *, method: str = "paper") -> None:
-        self._settings, self._shelf = choose(METHODS, method, "method"), shelf(index)
-        folder, _ = self._shelf.read()
+    `method` defaults to the one it was built with. Without pictures, `best` ranks as `paper` does.
+    """
+
+    def __init__(self, index: str | Path, *, method: str | None = None) -> None:
+        self._shelf, self._fusion = index_shelf(index), None
+        folder, facts = self._shelf.read()
+        self.method = check_method(facts["method"] if method is None else method)
         with self._shelf.checked():
             stored = read_text(folder)
             has_pictures = stored.picture_rows.max() >= 0
             self._pictures = Pictures(folder, stored.picture_rows) if has_pictures else None
+            if has_pictures and self.method == "best" and "encoder" in facts:
+                deep = Shards(folder, "deep", int(stored.picture_rows.max()) + 1)
+                self._fusion = Fusion(
+                    np.concatenate([np.array(own) for own in deep], dtype=np.float32),
+                    stored.picture_rows,
+                    stored.index.has.any(axis=0),
+                    matching_encoder(facts, None, "index"),
+                )
+            elif has_pictures and self.method == "best":
+                log.warning("%s was built with --method paper, and is searched so.", index)
+                self.method = "paper"
         self._home, self._documents = folder.parent, stored.documents
         self._text = TextRanker(stored.index, stored.names, stored.analyser, find_wordnet())
         if not self._text.wordnet:
@@ -60,9 +78,17 @@ class Searcher:
     def search(self, query: Query, top: int = 20) -> list[Hit]:
         """A text, which is tried in every language; or texts by language, as `{"de": "Hund"}`."""
         depth = max(check_count(top, "top"), DEPTH)
-        hits = self._hits(self._rank(query, self._settings, depth).take(slice(top)))
-        if not self._text.index.postings.nnz:
-            log.warning("The index has no text in en, de or fr. Search it by an example picture.")
+        ranking = (
+            self._fuse(query, Weights(), depth)
+            if self._fusion
+            else self._rank(query, Settings(), depth)
+        )
+        hits = self._hits(ranking.take(slice(top)))
+        if not hits and not self._text.index.postings.nnz:
+            log.warning(
+                "The index has no text in en, de or fr. Search it by an example picture, or build "
+                "it with --method best and the encoder siglip."
+            )
         elif not hits and isinstance(query, str):
             for language in LANGUAGES:
                 if not self._text.analyser.content(query, language):
@@ -75,10 +101,19 @@ class Searcher:
         if not self._pictures:
             raise NearsightError(f"{self._shelf.folder} was built without pictures.")
         example = load_photo(expanded(picture))
-        with self._shelf.checked():
-            scores = self._pictures.similarities_to(example)
+        if self._fusion:
+            encoded = self._fusion.encoder.encode(picture, "key")
+            scores = (self._fusion.features @ encoded.features[0]).astype(float).round(3)
+        else:
+            with self._shelf.checked():
+                scores = self._pictures.similarities_to(example)
         ranking = Ranking(np.flatnonzero(self._pictures.rows >= 0), scores, {"visual": scores})
         return self._hits(ranking.take(np.argsort(-scores, kind="stable")[:top]))
+
+    def _fuse(self, query: Query, weights: Weights, depth: int = DEPTH) -> Ranking:
+        assert self._fusion is not None
+        text = self._rank(query, Settings(feedback="", visual=""), depth)
+        return self._fusion.rank(text, in_one_language(query), weights, depth)
 
     def _rank(self, query: Query, settings: Settings, depth: int = DEPTH) -> Ranking:
         if isinstance(query, str):  # a language that a hit has may not be one that was meant

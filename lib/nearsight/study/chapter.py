@@ -82,6 +82,11 @@ class Chapter:
     def encoder(self) -> Encoder:
         return Encoder(self.profile.encoder, weights=self._weights)
 
+    @cached_property
+    def best_encoder(self) -> Encoder:
+        is_same = self.profile.best_encoder == self.profile.encoder
+        return self.encoder if is_same else Encoder(self.profile.best_encoder)
+
     def datasets(self) -> list[Dataset]:
         """The profile's photo datasets."""
         return [open_dataset(name, self.data) for name in self.profile.datasets]

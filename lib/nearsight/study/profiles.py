@@ -16,6 +16,7 @@ class Profile:
     clip_datasets: tuple[str, ...]
     image_corpora: tuple[str, ...]  # pictures to caption clips from; every split is used
     n_seeds: int
+    best_encoder: str = "siglip"  # with which to beat the papers
     n_orderings: int = 3
     long_bits: int = 512
     short_bits: int = 64
@@ -49,6 +50,7 @@ PROFILES = {
         ("demo-clips",),
         ("demo",),
         n_seeds=2,
+        best_encoder="resnet18",
         n_orderings=2,
         long_bits=256,  # ITQ cannot draw 512 bits from the demo's 480 training pictures
         short_bits=32,
@@ -109,7 +111,8 @@ def configure(name: str, **overrides: Any) -> Profile:
         except ValueError:
             raise NearsightError(f"{key} must be whole numbers from 1, with commas.") from None
     profile = replace(choose(PROFILES, name, "profile"), **changes)
-    choose(NETWORKS, profile.encoder, "encoder")
+    for encoder in (profile.encoder, profile.best_encoder):
+        choose(NETWORKS, encoder, "encoder")
     for count in ("n_seeds", "n_orderings", "n_components", "most_training"):
         check_count(getattr(profile, count), count)
     if check_bits(profile.short_bits) >= check_bits(profile.long_bits):

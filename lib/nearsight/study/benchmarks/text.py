@@ -53,7 +53,7 @@ def _collection(n: int, words: np.ndarray, rng: np.random.Generator) -> list[Doc
 
 def _searcher(documents: list[Document]) -> Searcher:
     with tempfile.TemporaryDirectory() as folder:
-        build_index(folder, documents)
+        build_index(folder, documents, method="paper")
         return Searcher(folder)
 
 

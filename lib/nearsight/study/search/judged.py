@@ -17,6 +17,7 @@ from nearsight.datasets._demo import demo_dataset, demo_table, languages
 from nearsight.datasets._documents import LANGUAGES, Document, Qrels, Topics, read_qrels
 from nearsight.datasets._text import nearby
 from nearsight.search import Searcher, build_index
+from nearsight.search._fusion import Weights
 from nearsight.search._queries import EmptyQuery
 from nearsight.search._ranking import Settings
 from nearsight.study.chapter import Chapter
@@ -42,15 +43,19 @@ class Judged:
         return [key for key in LANGUAGES if any(key in own for own in self.topics.values())]
 
     def ranked(
-        self, topic: str, settings: Settings, only: Sequence[str] = LANGUAGES
+        self, topic: str, settings: Settings | Weights, only: Sequence[str] = LANGUAGES
     ) -> list[Document]:
         query = {key: text for key, text in self.topics[topic].items() if key in only}
         try:
-            return [self.documents[n] for n in self.searcher._rank(query, settings).documents]
+            if isinstance(settings, Weights):
+                ranking = self.searcher._fuse(query, settings)
+            else:
+                ranking = self.searcher._rank(query, settings)
+            return [self.documents[n] for n in ranking.documents]
         except EmptyQuery:
             return []
 
-    def scores(self, settings: Settings, only: Sequence[str] = LANGUAGES) -> pd.DataFrame:
+    def scores(self, settings: Settings | Weights, only: Sequence[str] = LANGUAGES) -> pd.DataFrame:
         """A row for each topic, and a column for each of `MEASURES`."""
         if (key := (settings, tuple(only))) not in self._scores:
             run = {
@@ -70,7 +75,7 @@ class Judged:
         return self._scores[key]
 
 
-def open_collections(chapter: Chapter) -> list[Judged]:
+def open_collections(chapter: Chapter, most: int | None = None) -> list[Judged]:
     """One that is absent is noted, unless all are."""
     names = chapter.profile.collections
     present = [name for name in names if name == "demo" or (chapter.data / name).exists()]
@@ -78,7 +83,7 @@ def open_collections(chapter: Chapter) -> list[Judged]:
         raise NearsightError(f"There is no collection {chapter.data / names[0]}. {REMEDY}")
     for name in (name for name in names if name not in present):
         chapter.note(f"The collection {name} is not under the data folder, and is left out.")
-    return [_open(name, chapter) for name in present]
+    return [_open(name, chapter) for name in present[:most]]
 
 
 def _open(name: str, chapter: Chapter) -> Judged:
@@ -101,7 +106,7 @@ def _open(name: str, chapter: Chapter) -> Judged:
     )
     index = cache_folder() / f"search-{digest(key, code, chapter.profile.n_components)}"
     if not (index / MANIFEST).exists():
-        build_index(index, documents, n_components=chapter.profile.n_components)
+        build_index(index, documents, method="paper", n_components=chapter.profile.n_components)
     return Judged(title, Searcher(index), documents, topics, qrels)
 
 

@@ -1,0 +1,141 @@
+"""Each caption's CIDEr-D against all the others, as weighted references.
+
+    utility(c) = Σᵣ wᵣ · 10 · exp(−(|c| − |r|)² / 72) · ¼ Σₙ Σ_g min(c_g, r_g) r_g / (‖cⁿ‖ ‖rⁿ‖)
+
+Here c_g is the n-gram g's count times its rarity. Once a second, third, … occurrence is a term of
+its own, the minimum is a sum over the terms in common. The references can then be summed first, one
+sum for each length of c, and time is linear in the number of captions.
+"""
+
+from collections.abc import Sequence
+
+import numba
+import numpy as np
+
+from nearsight.captioning._words import Sentences, extend_hash
+
+ORDERS, SPREAD = 4, 6.0
+LONGEST = 64  # words; the rest of a caption is not looked at
+
+
+class Rarity:
+    """The log of the number of items over the number that have an n-gram (or over 1)."""
+
+    def __init__(self, items: Sequence[bytes]) -> None:
+        held = [np.unique(_ngrams(*_arrays(lines))[0]) for lines in items]
+        self._keys, counts = np.unique(np.concatenate(held), return_counts=True)
+        self._unseen = np.log(len(items) + 1)  # so that a corpus of one item still ranks
+        self._values = self._unseen - np.log(counts)
+
+    def of(self, keys: np.ndarray) -> np.ndarray:
+        if not len(self._keys):
+            return np.full(len(keys), self._unseen)
+        places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        return np.where(self._keys[places] == keys, self._values[places], self._unseen)
+
+
+def _arrays(lines: bytes) -> tuple[np.ndarray, np.ndarray]:
+    sentences = Sentences.parse(lines)
+    return sentences.words, sentences.starts
+
+
+class Cider:
+    """Some captions, as lines of plain words, ready to be scored against each other."""
+
+    def __init__(self, lines: bytes, rarity: Rarity) -> None:
+        words, starts = _arrays(lines)
+        keys, orders, counts, occurrences, self._firsts = _ngrams(words, starts)
+        self._terms, distinct = _number(keys, occurrences)
+        rarities = rarity.of(distinct)[self._terms]
+        self._owners = np.repeat(np.arange(len(starts) - 1), np.diff(self._firsts))
+        vectors = self._owners * ORDERS + orders
+        norms = np.sqrt(np.bincount(vectors, counts * rarities**2)).clip(1e-12)
+        self._values, self._counts, self._n_terms = rarities / norms[vectors], counts, len(distinct)
+        lengths, self._classes = np.unique(np.diff(starts).clip(max=LONGEST), return_inverse=True)
+        self._penalties = 10 / ORDERS * np.exp(-((lengths[:, None] - lengths) ** 2) / 2 / SPREAD**2)
+
+    def utilities(self, weights: np.ndarray) -> np.ndarray:
+        """A caption is not its own reference: it would always match itself best."""
+        return _utilities(
+            self._terms,
+            self._values,
+            self._counts,
+            self._firsts,
+            self._classes,
+            self._penalties,
+            np.asarray(weights, float),
+            self._n_terms,
+        )
+
+
+@numba.njit(nogil=True, cache=True)
+def _ngrams(
+    words: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each n-gram's key, order, count in its sentence and occurrence; and each sentence's first."""
+    size = ORDERS * len(words)
+    keys, firsts = np.empty(size, np.uint64), np.zeros(len(starts), np.int64)
+    orders, counts, occurrences = np.zeros((3, size), np.int32)
+    n = 0
+    for sentence in range(len(starts) - 1):
+        own = words[starts[sentence] : starts[sentence + 1]][:LONGEST]
+        for order in range(ORDERS):
+            first = n
+            for word in range(len(own) - order):
+                key = np.uint64(0)
+                for each in own[word : word + order + 1]:
+                    key = extend_hash(key, each)
+                for earlier in range(first, n):
+                    if keys[earlier] == key:
+                        counts[earlier] += 1
+                        occurrences[n] += 1
+                keys[n], orders[n], counts[n] = key, order, occurrences[n] + 1
+                n += 1
+        firsts[sentence + 1] = n
+    return keys[:n], orders[:n], counts[:n], occurrences[:n], firsts
+
+
+@numba.njit(nogil=True, cache=True)
+def _number(keys: np.ndarray, occurrences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The term of each n-gram's occurrence, and the n-gram of each term."""
+    n_slots = 64
+    while n_slots < 2 * len(keys):
+        n_slots *= 2
+    slots = np.full(n_slots, -1, np.int32)  # open-addressed; each holds a term's first n-gram
+    terms, distinct, n_terms = np.empty(len(keys), np.int32), np.empty_like(keys), 0
+    for n, key in enumerate(keys):
+        slot = np.int64(key >> np.uint64(1)) & (n_slots - 1)
+        while slots[slot] >= 0 and (
+            keys[slots[slot]] != key or occurrences[slots[slot]] != occurrences[n]
+        ):
+            slot = (slot + 1) & (n_slots - 1)
+        if slots[slot] < 0:
+            slots[slot], terms[n], distinct[n_terms] = n, n_terms, key
+            n_terms += 1
+        terms[n] = terms[slots[slot]]
+    return terms, distinct[:n_terms]
+
+
+@numba.njit(nogil=True, cache=True)
+def _utilities(
+    terms: np.ndarray,
+    values: np.ndarray,
+    counts: np.ndarray,
+    firsts: np.ndarray,
+    classes: np.ndarray,
+    penalties: np.ndarray,
+    weights: np.ndarray,
+    n_terms: int,
+) -> np.ndarray:
+    sums = np.zeros((n_terms, len(penalties)), np.float32)
+    for sentence, own in enumerate(classes):
+        for n in range(firsts[sentence], firsts[sentence + 1]):
+            share, row = weights[sentence] * values[n] * counts[n], sums[terms[n]]
+            for length in range(len(row)):
+                row[length] += share * penalties[own, length]
+    utilities = np.zeros(len(classes))
+    for sentence, own in enumerate(classes):
+        for n in range(firsts[sentence], firsts[sentence + 1]):
+            itself = weights[sentence] * values[n] * counts[n] * penalties[own, own]
+            utilities[sentence] += values[n] * (sums[terms[n], own] - itself)
+    return utilities

@@ -1,0 +1,111 @@
+"""Finding a corpus's near-duplicates and stray captions, and removing them when asked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearsight._progress import log, progress
+from nearsight._threads import spans
+from nearsight.captioning._misfits import Judge, threshold
+from nearsight.captioning._projection import unit
+from nearsight.captioning._tables import MOST_TO_FIT_ON, Tables
+
+NEAREST = 8  # by code, which are then compared by their features
+ALIKE = 0.93  # the cosine of centred features, from which two items are the same picture
+LEAST_TO_JUDGE = 100  # items
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    """An item that shows nearly the same as an earlier one, its `original`."""
+
+    id: str
+    file: str
+    original: str
+    original_file: str
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """A caption of the item `id`. `doubt` is the share of other pictures that it fits better."""
+
+    id: str
+    file: str
+    caption: str
+    doubt: float
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What `Corpus.clean` found. The most doubtful of the `misfits` comes first."""
+
+    duplicates: list[Duplicate]
+    misfits: list[Misfit]
+
+
+def inspect(tables: Tables) -> Findings:
+    if not tables.facts["items"]:
+        return Findings([], [])
+    return Findings(list(_duplicates(tables)), sorted(_misfits(tables), key=lambda own: -own.doubt))
+
+
+def remove(tables: Tables, findings: Findings) -> None:
+    """A duplicate's captions go to its original. An item with no caption left goes too."""
+    for misfit in findings.misfits:
+        if (slot := tables.slot_of("id", misfit.id)) is not None:
+            tables.drop_caption(slot, misfit.caption)
+    for pair in findings.duplicates:
+        slot, original = (tables.slot_of("id", name) for name in (pair.id, pair.original))
+        if slot is not None and original is not None:
+            tables.merge(original, tables.item(slot))
+            tables.delete(slot)
+
+
+def _duplicates(tables: Tables) -> Iterator[Duplicate]:
+    (index, slots), hasher = tables.index(), tables.hasher()
+    sample = tables.features(tables.sample(2000))
+    mean, copies = (
+        sample.sum(axis=0) / (len(sample) + 1),
+        set[int](),
+    )  # so that two equals differ from it
+    with progress(len(slots), "Duplicates", "items") as bar:
+        for span in spans(len(slots), 1024):
+            features = tables.features(slots[span].tolist())
+            nearest = slots[index.search(hasher.transform(features), NEAREST)[1]].tolist()
+            for slot, own, others in zip(slots[span].tolist(), features, nearest, strict=True):
+                earlier = [other for other in others if other < slot and other not in copies]
+                if not earlier:
+                    continue
+                cosines = unit(tables.features(earlier) - mean) @ unit(own - mean)
+                if cosines.max() >= ALIKE:
+                    copies.add(slot)
+                    copy, original = map(tables.stored, (slot, earlier[cosines.argmax()]))
+                    cosine = round(float(cosines.max()), 4)
+                    yield Duplicate(copy.id, copy.file, original.id, original.file, cosine)
+            bar.update(len(features))
+
+
+def _misfits(tables: Tables) -> Iterator[Misfit]:
+    slots, sample = tables.sample(tables.facts["items"]), tables.sample(MOST_TO_FIT_ON)
+    if len(slots) < LEAST_TO_JUDGE:
+        log.warning("Captions are not judged: that takes a corpus of %d items.", LEAST_TO_JUDGE)
+        return
+    judge, doubts = Judge(tables.features(sample), tables.lines(sample)), []
+    fitted = np.isin(slots, sample)
+    with progress(len(slots), "Judging captions", "items") as bar:
+        for span in spans(len(slots), 1024):
+            lines = tables.lines(slots[span])
+            found = judge.doubts(tables.features(slots[span]), lines, fitted[span])
+            doubts += np.split(
+                found, np.cumsum([own.count(b"\n") for own in lines[:-1]], dtype=int)
+            )
+            bar.update(len(lines))
+    if (bound := threshold(np.concatenate(doubts))) is None:
+        log.warning("Captions are not judged: too few of their words follow from the pictures.")
+        return
+    for slot, own in zip(slots, doubts, strict=True):
+        for place in np.flatnonzero(own > bound):
+            item = tables.stored(slot)
+            yield Misfit(item.id, item.file, item.captions[place], round(float(own[place]), 3))

@@ -1,0 +1,69 @@
+"""A row for each picture, in files of 1,024. An index that changes keeps the rows that it has."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from nearsight._progress import progress
+from nearsight._shelf import kept_array
+from nearsight._threads import spans
+
+SHARD = 1024
+
+
+@dataclass(frozen=True)
+class Shards:
+    folder: Path
+    name: str
+    n_rows: int
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return map(self._load, range(len(spans(self.n_rows, SHARD))))
+
+    def read(self, rows: np.ndarray, width: int) -> np.ndarray:
+        """Rows of bytes. Read, not mapped: a process may not keep so many shards open."""
+        vectors = np.empty((len(rows), width), np.uint8)
+        for vector, row in zip(vectors, rows.tolist(), strict=True):
+            number, place = divmod(row, SHARD)
+            held = min(SHARD, self.n_rows - number * SHARD)
+            with self._file(number).open("rb") as stream:
+                stream.seek((place - held) * width, os.SEEK_END)
+                stream.readinto(vector.data)
+        return vectors
+
+    def store(
+        self,
+        sources: Sequence[Path | int],
+        encode: Callable[[list[Path]], np.ndarray],
+        earlier: Path | None,
+        title: str,
+    ) -> None:
+        """Each source is a file to encode, or the number of a row in the folder `earlier`."""
+        old = Shards(earlier or self.folder, self.name, 0)
+
+        def assemble(own: Sequence[Path | int]) -> np.ndarray:
+            files = [source for source in own if isinstance(source, Path)]
+            new = iter(encode(files) if files else ())
+            held = {n: old._load(n) for n in {s // SHARD for s in own if isinstance(s, int)}}
+            return np.stack(
+                [held[s // SHARD][s % SHARD] if isinstance(s, int) else next(new) for s in own]
+            )
+
+        with progress(self.n_rows, title, "pictures") as bar:
+            for number, span in enumerate(spans(self.n_rows, SHARD)):
+                if list(sources[span]) == list(range(span.start, span.start + SHARD)):
+                    with suppress(OSError):  # a disk without hard links gets a copy
+                        self._file(number).hardlink_to(old._file(number))
+                kept_array(self._file(number), partial(assemble, sources[span]))
+                bar.update(span.stop - span.start)
+
+    def _file(self, number: int) -> Path:
+        return self.folder / f"{self.name}-{number}.npy"
+
+    def _load(self, number: int) -> np.ndarray:
+        return np.asarray(np.load(self._file(number), mmap_mode="r"))

@@ -1,0 +1,79 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from PIL import Image
+
+from nearsight.captioning import Captioner, Corpus, build_corpus
+from nearsight.captioning._misfits import Judge, threshold
+from nearsight.captioning._words import as_lines
+from nearsight.study.beyond.cleaning import spoil
+
+
+@pytest.fixture
+def world(rng):
+    """Each item has three of forty things, which its features show and its captions name."""
+    things = np.array([rng.permutation(40)[:3] for _ in range(400)])
+    features = (np.eye(40)[things].sum(axis=1) + rng.normal(0, 0.2, (400, 40))).astype("f4")
+    names = [
+        [" ".join(f"w{n}" for n in rng.permutation(own)[:2]) for _ in range(3)] for own in things
+    ]
+    return features, np.array(names)
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 0.3])
+def test_the_threshold_follows_the_share_of_strays(share, world, rng):
+    features, captions = world
+    is_stray = rng.random(captions.shape) < share
+    captions[is_stray] = np.roll(captions[is_stray], 7)
+    items = list(map(as_lines, captions.tolist()))
+    doubts = Judge(features, items).doubts(features, items, np.ones(400, bool))
+    flagged = doubts > threshold(doubts)
+    assert (flagged != is_stray.ravel()).mean() <= share / 8
+
+
+def test_a_prediction_leaves_its_own_item_out(world):
+    features, items = world[0], list(map(as_lines, world[1].tolist()))
+    judge = Judge(features, items)
+    words = judge._vocabulary.vectors(items)[1]
+    centred, targets = features - features.mean(axis=0), words.toarray() - words.mean(axis=0)
+    factor = np.triu(judge._ridge._factor[0])
+    scatter = factor.T @ factor - np.outer(centred[0], centred[0])
+    expected = centred[0] @ np.linalg.solve(scatter, centred[1:].T @ targets[1:])
+    assert_allclose(judge._predicted(features, words, np.array(True))[0], expected, atol=1e-5)
+
+
+def test_features_that_say_nothing_condemn_nothing(world, rng):
+    features, items = rng.permutation(world[0]), [as_lines(own[:1]) for own in world[1].tolist()]
+    assert threshold(Judge(features, items).doubts(features, items, np.ones(400, bool))) is None
+
+
+def test_clean_reports_first_and_removes_only_when_asked(run, network, items, tmp_path):
+    spoilt, strays = spoil(items[:300], 0)
+    Image.open(items[7].file).save(tmp_path / "copy.jpg", quality=70)
+    copy = replace(items[7], id="copy", file=tmp_path / "copy.jpg", captions=("Zzz",))
+    build_corpus(folder := tmp_path / "c", [*spoilt, copy])
+    before = (folder / "corpus.sqlite").read_bytes()
+    found = list(map(json.loads, run("corpus", "clean", folder, "--json").splitlines()))
+    assert (folder / "corpus.sqlite").read_bytes() == before
+    copies = {own["id"]: own["original"] for own in found if own["kind"] == "duplicate"}
+    misfits = [(own["id"], own["caption"]) for own in found if own["kind"] == "misfit"]
+    assert copies["copy"] == items[7].id
+    assert len(misfits) > 200 and np.mean([own in strays for own in misfits]) > 0.7
+
+    assert len(run("corpus", "clean", folder, "--remove").splitlines()) == len(found)
+    assert Corpus(folder).info()["captions"] == 1501 - len(misfits)
+    assert Corpus(folder).remove("copy") == ["copy"]
+    kept = Captioner(folder, method="paper", k=1)
+    kept._retriever.n_runners_up = 9
+    result = kept.caption(items[7].file)
+    assert "Zzz" in [result.caption, *result.runners_up]
+
+
+def test_a_small_corpus_is_not_judged(folder, items, caplog):
+    assert Corpus(folder).clean(remove=True).misfits == []
+    assert "takes a corpus of 100" in caplog.text and len(Corpus(folder)) == 10
+    Corpus(folder).remove(item.id for item in items)
+    assert Corpus(folder).clean(remove=True).duplicates == []

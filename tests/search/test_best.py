@@ -1,0 +1,135 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+
+from nearsight import NearsightError
+from nearsight.search import (
+    Document,
+    Searcher,
+    _building,
+    _fusion,
+    _shards,
+    add_to_index,
+    build_index,
+    remove_from_index,
+)
+from nearsight.search._ranking import Ranking
+
+pytestmark = pytest.mark.usefixtures("colour_network")
+THINGS = {"red": "a cherry", "green": "a frog", "blue": "the sky"}
+
+
+@pytest.fixture
+def documents(paint):
+    """The last of each colour has no text."""
+    return [
+        Document(
+            f"{colour}{n}", paint(f"{colour[0]}/{n}.png", colour), {"en": text} if n < 3 else {}
+        )
+        for colour, text in THINGS.items()
+        for n in range(4)
+    ]
+
+
+def ids(hits):
+    return [hit.id for hit in hits]
+
+
+def test_a_bare_folder_is_searchable(run, paint, tmp_path):
+    for n, colour in enumerate(THINGS):
+        paint(f"bare/{n}.png", colour)
+    index = tmp_path / "index"
+    assert "0 with text and 3 with a picture" in run("search", "build", index, tmp_path / "bare")
+    assert "1.png" in run("search", "query", index, "something green").splitlines()[0]
+    assert "picture&nbsp;" in run("search", "query", index, "blue", "--html")
+    paint("bare/new.png", "red")
+    assert "holds 4 documents" in run("search", "add", index, tmp_path / "bare")
+    assert "holds 3 documents" in run("search", "remove", index, "0.png", "nothing", status=1)
+    assert json.loads(run("search", "query", index, "red", "--json", "--top", 1))["id"] == "new.png"
+
+
+@pytest.mark.parametrize("encoder", ["siglip", "resnet18"])
+def test_a_picture_without_text_is_found_by_its_look_alikes(encoder, documents, tmp_path):
+    unseen = Document("no file", None, {"en": "a frog"})
+    build_index(tmp_path / "i", [*documents, unseen], encoder=encoder, n_components=2)
+    hits = Searcher(tmp_path / "i").search("frog", 5)
+    assert (set(ids(hits[:4])), hits[4].id) == ({"green0", "green1", "green2", "no file"}, "green3")
+    assert [hit.score for hit in hits] == pytest.approx([sum(hit.parts.values()) for hit in hits])
+    like = Searcher(tmp_path / "i").like(documents[9].file, 4)
+    assert (like[0].id, like[0].score, {own[:-1] for own in ids(like)}) == ("blue1", 1, {"blue"})
+
+
+def test_the_look_alike_score_is_a_ridge_regression(rng):
+    features, has_text = rng.normal(size=(60, 8)).astype("f4"), np.arange(60) < 45
+    text = Ranking(np.arange(10), np.linspace(4, 1, 10), {})
+    weights = _fusion.Weights(words=0, look_alike=1, picture=0)
+    ours = _fusion.Fusion(features, np.arange(60), has_text, None).rank(text, "", weights, 60)
+    target = np.r_[text.scores / 4, np.zeros(35)] ** _fusion.SHARPNESS
+    alpha = _fusion.RIDGE * 45 * features[:45].var(axis=0).mean()
+    expected = Ridge(alpha).fit(features[:45], target).predict(features)
+    assert_allclose(
+        ours.scores, ((expected - expected.mean()) / expected.std())[ours.documents], atol=1e-4
+    )
+
+
+def test_paper_gives_the_same_on_either_index(documents, tmp_path):
+    for method in ("paper", "best"):
+        build_index(tmp_path / method, documents, method=method, n_components=2)
+    first, second = (Searcher(tmp_path / name, method="paper") for name in ("paper", "best"))
+    assert first.search("frog cherry") == second.search("frog cherry")
+    assert first.like(documents[0].file) == second.like(documents[0].file)
+
+
+def test_random_changes_give_what_a_new_index_gives(documents, tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(_shards, "SHARD", 3)
+    build_index(tmp_path / "i", documents[:7], n_components=2)
+    held = {own.id: own for own in documents[:7]}
+    for step in range(6):
+        some = [documents[n] for n in rng.permutation(np.arange(1, 12))[:3]]
+        if step % 2:
+            gone = remove_from_index(tmp_path / "i", [own.id for own in some])
+            assert len(gone.skipped) == sum(held.pop(own.id, None) is None for own in some)
+        else:
+            add_to_index(tmp_path / "i", some)
+            held |= {own.id: own for own in some}
+        build_index(tmp_path / "new", held.values(), n_components=2)
+        assert Searcher(tmp_path / "i").search("red sky") == Searcher(tmp_path / "new").search(
+            "red sky"
+        )
+        for own in held.values():
+            hit = Searcher(tmp_path / "i", method="paper").like(own.file, 1)[0]
+            assert (hit.id, hit.score) == (own.id, 1)
+
+
+def test_adding_loses_nothing_and_needs_no_old_picture(documents, tmp_path, caplog):
+    long = replace(documents[0], texts={"en": "word " * 100 + "zebra"})
+    build_index(tmp_path / "i", [long, *documents[1:4]], n_components=2)
+    shutil.rmtree(tmp_path / "r")
+    more = [Document("red0", None, {"de": "Kirsche"}), replace(documents[8], id="red1")]
+    for _ in range(2):
+        built = add_to_index(tmp_path / "i", more)
+        assert (built.documents, built.pictures, built.skipped) == (5, 5, [])
+    assert "Another file has the id red1" in caplog.text
+    searcher = Searcher(tmp_path / "i", method="paper")
+    assert ids(searcher.search("zebra")) == ids(searcher.search("Kirsche")) == ["red0"]
+    assert searcher.search("sky")[0].id.startswith("red1~")
+
+
+def test_refuses_to_empty_an_index_or_to_undo_anothers_change(documents, tmp_path, monkeypatch):
+    build_index(tmp_path / "i", documents[:2], pictures=False)
+    with pytest.raises(NearsightError, match="would leave nothing"):
+        remove_from_index(tmp_path / "i", ["red0", "red1"])
+
+    def meanwhile(*_):
+        remove_from_index(tmp_path / "i", "red0")
+        return documents[2:3]
+
+    monkeypatch.setattr(_building, "load_documents", meanwhile)
+    with pytest.raises(NearsightError, match="has just changed"):
+        add_to_index(tmp_path / "i", [])
+    assert len(Searcher(tmp_path / "i")) == 1
