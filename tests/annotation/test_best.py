@@ -1,9 +1,13 @@
 import json
 
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
+from scipy.linalg import fractional_matrix_power
+from scipy.spatial.distance import cdist
 
 from nearsight import NearsightError
-from nearsight.annotation import Annotator, train_annotator
+from nearsight.annotation import Annotator, _deep, train_annotator
 from nearsight.datasets import Item
 from nearsight.media import read_metadata
 from nearsight.search import Document, build_index
@@ -28,6 +32,19 @@ def model(colour_network, paint, tmp_path):
     for item in items:
         item.file.unlink()
     return tmp_path / "model"
+
+
+@pytest.mark.parametrize("n_training", [5, 40])
+def test_deep_distances_match_their_definition(n_training, rng):
+    rows = (rng.normal(size=(n_training + 3, 8)) * np.arange(1, 9)).astype(np.float16)
+    centred = rows - rows[3:].mean(axis=0, dtype=float)
+    covariance = np.cov(centred[3:].T, bias=True)
+    covariance += _deep.FLOOR * np.trace(covariance) / 8 * np.eye(8)
+    white = centred @ fractional_matrix_power(covariance, -0.25)
+    linear = cdist(white, white[3:], "cosine")
+    expected, deep = np.array([linear, 1 - np.exp(-_deep.STEEPNESS * linear)]), _deep.Deep(rows[3:])
+    assert_allclose(deep.distances(rows), expected, atol=1e-5)
+    assert_allclose(deep.distances(), expected[:, 3:], atol=1e-5)
 
 
 def test_learns_from_features_and_tags(model, paint):

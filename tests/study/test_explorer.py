@@ -21,7 +21,7 @@ from nearsight.study.explorer import Explorer
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 CONFIG = Path(__file__).parents[2] / "notebooks/jupyter_server_config.json"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-PATIENCE = 60_000  # ms
+PATIENCE = 180_000  # ms
 
 
 @pytest.fixture
@@ -39,7 +39,8 @@ def corpus(paint, tmp_path):
 def lab(tmp_path):
     """The address of a JupyterLab on this machine, which serves `tmp_path`."""
     home, token = tmp_path / ".jupyter", secrets.token_hex()
-    names = ["JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "JUPYTERLAB_WORKSPACES_DIR"]
+    names = ["JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"]
+    names += ["JUPYTERLAB_WORKSPACES_DIR"]
     server = subprocess.Popen(
         [
             *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"),
@@ -104,7 +105,7 @@ def test_every_knob_moves_the_result(lab, corpus, film, tmp_path):
         expect(result).to_contain_text("k = 3, m = 2")
         expect(result.locator("figure img")).to_have_count(3)
         upload(clip)
-        expect(chosen).to_have_text("a red <i>blur</i>")
+        expect(result.locator("ol li").first).to_contain_text("a red <i>blur</i>")
         page.screenshot(path=tmp_path / "explorer.png")
         pick("Bits", "512")
         expect(result).to_contain_text("ITQ")

@@ -84,8 +84,10 @@ class Chapter:
 
     @cached_property
     def best_encoder(self) -> Encoder:
-        is_same = self.profile.best_encoder == self.profile.encoder
-        return self.encoder if is_same else Encoder(self.profile.best_encoder)
+        if self.profile.best_encoder == self.profile.encoder:
+            return self.encoder
+        self._record["encoders"] = [self.profile.encoder, self.profile.best_encoder]
+        return Encoder(self.profile.best_encoder)
 
     def datasets(self) -> list[Dataset]:
         """The profile's photo datasets."""

@@ -79,9 +79,10 @@ def _chapter(chapter: dict[str, Any], run: Path, docs: Path) -> list[str]:
         else:
             blocks.append(markdown_table(exhibit["columns"], exhibit["rows"], exhibit["numeric"]))
     versions, seeds = chapter["versions"], ", ".join(map(str, chapter["seeds"]))
+    encoders = " and ".join(chapter.get("encoders") or [chapter["settings"]["encoder"]])
     return [
         *blocks,
-        f"Encoder {chapter['settings']['encoder']}; seeds {seeds}; {chapter['hardware']['cpu']}; "
+        f"Encoder {encoders}; seeds {seeds}; {chapter['hardware']['cpu']}; "
         f"Nearsight {versions['nearsight']}, torch {versions['torch']}, NumPy {versions['numpy']}.",
     ]
 
