@@ -8,10 +8,12 @@ from PIL import Image
 from sklearn.kernel_ridge import KernelRidge
 
 from nearsight import NearsightError
-from nearsight.captioning import Captioner, Corpus, _best, build_corpus
+from nearsight.captioning import Captioner, Corpus, _best, _neighbourhoods, build_corpus
 from nearsight.captioning._neighbourhoods import Neighbourhood
-from nearsight.captioning._projection import unit
+from nearsight.captioning._projection import telling_directions, unit
+from nearsight.captioning._store import Store
 from nearsight.datasets import Item
+from nearsight.encoders import Encoder
 
 CHERRIES = ("a red cherry", "a cherry", "one red cherry on a plate")
 
@@ -101,3 +103,28 @@ def test_captions_that_say_nothing_still_give_one(captions, network, items, tmp_
     build_corpus(tmp_path / "c", [replace(item, captions=captions) for item in items[:120]])
     assert Captioner(tmp_path / "c").caption(items[130].file).caption == captions[0]
     assert Corpus(tmp_path / "c").clean().misfits == []
+
+
+@pytest.mark.parametrize(
+    ("hasher", "burst", "sample"), [("sdh", 1, 8000), ("lsh", 3, 8000), ("lsh", 1, 99)]
+)
+def test_confidence_stays_calibrated(hasher, burst, sample, rng, tmp_path, monkeypatch):
+    monkeypatch.setattr(_neighbourhoods, "SAMPLE", sample)
+    shots = np.repeat(rng.normal(size=(300, 32)), burst, axis=0)
+    features = unit(shots + rng.normal(0, 0.2, shots.shape)).astype("f4")
+    items = [Item(str(n), tmp_path / str(n), (f"w{n % 20}",)) for n in range(len(features))]
+    with (store := Store(tmp_path / "c")).creating() as tables:
+        tables.insert(items, [item.id for item in items], features)
+        tables.refit(hasher, 256)
+    queries = unit(rng.normal(size=(100, 32))).astype("f4")
+    choices = _best.BestRetriever(store, Encoder("resnet18")).choose(queries, 5, 1)
+    assert 0.35 < np.median([own.confidence for own in choices]) < 0.65
+
+
+def test_the_projection_keeps_the_directions_that_bear_on_words(rng):
+    features = rng.normal(size=(1500, 12)).astype("f4")
+    cells = np.digitize(features[:, :3], np.linspace(-1.2, 1.2, 7))
+    items = [f"w{a}{b} v{b}{c} u{a}{c} t{a}{b}{c}\n".encode() for a, b, c in cells]
+    lengths = np.linalg.norm(telling_directions(features, items), axis=1)
+    assert lengths[:3].min() > 1.3 * lengths[3:].max()
+    assert telling_directions(features[:500], items[:500]) is None

@@ -57,3 +57,8 @@ def test_a_bad_video_is_named(tmp_path):
     (tmp_path / "bad.mp4").write_text("no video")
     with pytest.raises(NearsightError, match=r"bad\.mp4: not a video"):
         find_shots(tmp_path / "bad.mp4")
+
+
+def test_each_slide_is_a_shot(film):
+    slides = film([scene(n) for n in range(4)], rate=Fraction(1, 2))
+    assert [shot.start for shot in find_shots(slides)] == [0, 2, 4, 6]

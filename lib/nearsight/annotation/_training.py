@@ -62,6 +62,8 @@ def train_annotator(
     """
     check_method(method)
     check_count(n_components, "n_components")
+    if method == "best" and n_components != 256:
+        log.warning("The number of components counts only for the method paper.")
     find_cupy(device)
     network = Encoder(encoder, device=device) if isinstance(encoder, str) else encoder
     model_shelf(folder).check_writable()

@@ -18,9 +18,9 @@ from nearsight.captioning._retriever import Choice, Neighbour, Retriever
 from nearsight.captioning._store import Store
 from nearsight.encoders import Encoder
 
-K, M = 200, 12
-STEEPNESS, NOISE = 1.0, 1.0  # of the kernel exp(STEEPNESS · (cosine − 1)), and its ridge
-OWN = 1.0  # the CIDEr that a caption is credited with against itself
+K, M = 300, 12
+STEEPNESS, NOISE = 2.0, 0.5  # of the kernel exp(STEEPNESS · (cosine − 1)), and its ridge
+OWN = 2.0  # the CIDEr that a caption is credited with against itself
 MATCH = 5.0  # CIDEr for each unit of cosine between picture and text
 RARITY_SAMPLE = 2000  # items
 

@@ -80,11 +80,8 @@ class Captioner:
             raise NearsightError(f"k can be at most {MAX_K:,}, not {k:,}.")
         if not 0 <= threshold <= 1:
             raise NearsightError(f"The threshold must be from 0 to 1, not {threshold}.")
-        self._threshold, store, is_best = (
-            threshold,
-            Store(Path(corpus)),
-            check_method(method) == "best",
-        )
+        self._threshold = threshold
+        store, is_best = Store(Path(corpus)), check_method(method) == "best"
         with store.reading() as tables:
             self._encoder, usual = matching_encoder(tables.facts, encoder), tables.facts["frame"]
         self._retriever = BestRetriever(store, self._encoder) if is_best else Retriever(store)

@@ -1,18 +1,24 @@
 """Finding a corpus's near-duplicates and stray captions, and removing them when asked."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from nearsight._errors import UnreadableFile
 from nearsight._progress import log, progress
 from nearsight._threads import spans
 from nearsight.captioning._misfits import Judge, threshold
 from nearsight.captioning._projection import unit
 from nearsight.captioning._tables import MOST_TO_FIT_ON, Tables
+from nearsight.media._files import is_clip
+from nearsight.media._likeness import look_the_same
 
 NEAREST = 8  # by code, which are then compared by their features
-ALIKE = 0.93  # the cosine of centred features, from which two items are the same picture
+ALIKE = 0.8  # the cosine of centred features, from which two items have their pixels compared
+SURE = 0.95  # from which two pictures are duplicates if their files are gone
 LEAST_TO_JUDGE = 100  # items
 
 
@@ -39,16 +45,27 @@ class Misfit:
 
 @dataclass(frozen=True)
 class Findings:
-    """What `Corpus.clean` found. The most doubtful of the `misfits` comes first."""
+    """What `Corpus.clean` found. The most doubtful of the `misfits` comes first.
+
+    `emptied` has the ids of the items whose every caption is a misfit, and which go with them.
+    """
 
     duplicates: list[Duplicate]
     misfits: list[Misfit]
+    emptied: list[str]
 
 
 def inspect(tables: Tables) -> Findings:
     if not tables.facts["items"]:
-        return Findings([], [])
-    return Findings(list(_duplicates(tables)), sorted(_misfits(tables), key=lambda own: -own.doubt))
+        return Findings([], [], [])
+    misfits = sorted(_misfits(tables), key=lambda own: -own.doubt)
+    emptied = {
+        slot: name
+        for name, count in Counter(own.id for own in misfits).items()
+        if (slot := tables.slot_of("id", name)) is not None
+        and count == len(tables.stored(slot).captions)
+    }
+    return Findings(list(_duplicates(tables, set(emptied))), misfits, list(emptied.values()))
 
 
 def remove(tables: Tables, findings: Findings) -> None:
@@ -63,32 +80,38 @@ def remove(tables: Tables, findings: Findings) -> None:
             tables.delete(slot)
 
 
-def _duplicates(tables: Tables) -> Iterator[Duplicate]:
+def _duplicates(tables: Tables, gone: set[int]) -> Iterator[Duplicate]:
     (index, slots), hasher = tables.index(), tables.hasher()
     sample = tables.features(tables.sample(2000))
-    mean, copies = (
-        sample.sum(axis=0) / (len(sample) + 1),
-        set[int](),
-    )  # so that two equals differ from it
+    mean = sample.sum(axis=0) / (len(sample) + 1)  # so that two equals differ from it
     with progress(len(slots), "Duplicates", "items") as bar:
         for span in spans(len(slots), 1024):
             features = tables.features(slots[span].tolist())
             nearest = slots[index.search(hasher.transform(features), NEAREST)[1]].tolist()
             for slot, own, others in zip(slots[span].tolist(), features, nearest, strict=True):
-                earlier = [other for other in others if other < slot and other not in copies]
-                if not earlier:
+                earlier = [other for other in others if other < slot and other not in gone]
+                if slot in gone or not earlier:
                     continue
                 cosines = unit(tables.features(earlier) - mean) @ unit(own - mean)
-                if cosines.max() >= ALIKE:
-                    copies.add(slot)
-                    copy, original = map(tables.stored, (slot, earlier[cosines.argmax()]))
+                if cosines.max() < ALIKE:
+                    continue
+                copy, original = map(tables.stored, (slot, earlier[cosines.argmax()]))
+                if _confirmed(Path(copy.file), Path(original.file), cosines.max()):
+                    gone.add(slot)
                     cosine = round(float(cosines.max()), 4)
                     yield Duplicate(copy.id, copy.file, original.id, original.file, cosine)
             bar.update(len(features))
 
 
+def _confirmed(first: Path, second: Path, cosine: float) -> bool:
+    try:
+        return look_the_same(first, second)
+    except UnreadableFile:
+        return cosine >= SURE and not is_clip(first) and not is_clip(second)
+
+
 def _misfits(tables: Tables) -> Iterator[Misfit]:
-    slots, sample = tables.sample(tables.facts["items"]), tables.sample(MOST_TO_FIT_ON)
+    slots, sample = tables.slots().tolist(), tables.sample(MOST_TO_FIT_ON)
     if len(slots) < LEAST_TO_JUDGE:
         log.warning("Captions are not judged: that takes a corpus of %d items.", LEAST_TO_JUDGE)
         return

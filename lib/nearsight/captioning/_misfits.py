@@ -16,7 +16,8 @@ from nearsight._threads import spans
 from nearsight.captioning._projection import Ridge, Vocabulary, unit
 
 RIVALS = 1000  # pictures
-PRIOR = 4  # the prediction from the features is worth this many captions
+PRIOR = 25  # the prediction from the features is worth this many captions
+RIDGE = 6000  # times the features' mean variance
 LEAST_DOUBT, MOST_STRAYS = 0.02, 0.7
 
 
@@ -26,7 +27,10 @@ class Judge:
     def __init__(self, features: np.ndarray, items: Sequence[bytes]) -> None:
         self._vocabulary, self._mean = Vocabulary(items), features.mean(axis=0)
         words = self._vocabulary.vectors(items)[1]
-        self._usual, self._ridge = words.mean(axis=0), Ridge(features - self._mean)
+        self._usual, self._ridge = (
+            words.mean(axis=0),
+            Ridge(features - self._mean, RIDGE / len(items)),
+        )
         self._coefficients = self._ridge.coefficients(words)
         rivals = slice(None, None, -(-len(items) // RIVALS))
         predicted = self._predicted(features[rivals], words[rivals], np.array(True))

@@ -8,13 +8,14 @@ done again when the corpus changes.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, eigh
 from scipy.sparse import csr_array
 
 from nearsight.captioning._words import Sentences
 
-N_WORDS = 3000
-RIDGE = 3.0  # times the features' mean scatter
+N_WORDS, N_DIRECTIONS = 3000, 256
+LEAST_TO_PROJECT = 1000  # items
+RIDGE = 3000  # times the features' mean variance, so it counts for less as the corpus grows
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
@@ -51,11 +52,11 @@ class Vocabulary:
 
 
 class Ridge:
-    """Ridge regression on centred features."""
+    """Ridge regression on centred features. `ridge` is in units of their mean scatter."""
 
-    def __init__(self, centred: np.ndarray) -> None:
+    def __init__(self, centred: np.ndarray, ridge: float) -> None:
         scatter = centred.T @ centred
-        scatter[np.diag_indices_from(scatter)] += RIDGE * np.trace(scatter) / len(scatter) + 1e-6
+        scatter[np.diag_indices_from(scatter)] += ridge * np.trace(scatter) / len(scatter) + 1e-6
         self._centred, self._factor = centred, cho_factor(scatter)
 
     def coefficients(self, targets: csr_array | np.ndarray) -> np.ndarray:
@@ -68,5 +69,15 @@ class Ridge:
 
 
 def telling_directions(centred: np.ndarray, items: Sequence[bytes]) -> np.ndarray | None:
-    """(features, 256), or None if there is too little to learn from."""
-    return None
+    """(features, ≤ 256), or None if there is too little to learn from.
+
+    They are the leading singular vectors of the coefficients, each scaled by the root of its value:
+    halfway between the features' own geometry and that of the predicted words.
+    """
+    if len(items) < LEAST_TO_PROJECT or len(vocabulary := Vocabulary(items)) < N_DIRECTIONS:
+        return None
+    coefficients = Ridge(centred, RIDGE / len(items)).coefficients(vocabulary.vectors(items)[1])
+    size = len(coefficients)
+    leading = max(0, size - N_DIRECTIONS), size - 1
+    squares, directions = eigh(coefficients @ coefficients.T, subset_by_index=leading)
+    return np.asarray(directions * squares.clip(0) ** 0.25)

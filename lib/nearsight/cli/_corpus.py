@@ -125,6 +125,8 @@ def clean(
         text = f"misfit {own.id}: {own.caption} (doubt {own.doubt:.2f})"
         print(json.dumps({"kind": "misfit"} | asdict(own)) if as_json else printable(text))
     counts = f"{len(found.duplicates):,} duplicates and {len(found.misfits):,} misfit captions"
+    if found.emptied:
+        counts += f", and with those {len(found.emptied):,} items that have no other caption"
     hint = " --remove removes them." * bool(found.duplicates or found.misfits)
     print(f"Removed {counts}." if remove else f"Found {counts}.{hint}", file=sys.stderr)
 

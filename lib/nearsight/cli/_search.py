@@ -68,11 +68,13 @@ def add(index: Index, source: Source, split: Split = "train", device: Device = "
     _report(index, add_to_index(index, source, split=split, device=device))
 
 
-@app.command()
+@app.command(context_settings={"ignore_unknown_options": True})  # an id can start with a dash
 def remove(index: Index, ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
     """Remove documents, by the ids that 'query --json' shows."""
-    from nearsight.search import remove_from_index
+    from nearsight.search import Searcher, remove_from_index
 
+    for option in (own for own in ids if own.startswith("-") and not Searcher(index)._holds(own)):
+        raise NearsightError(f"There is no option or id {option}. Nothing was removed.")
     _report(index, remove_from_index(index, ids))
 
 

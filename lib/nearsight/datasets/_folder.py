@@ -73,7 +73,7 @@ def read_folder(path: Path, need: Need) -> Dataset:
 
 
 def folder_documents(path: Path, skip: Callable[[str], object]) -> list[Document]:
-    """Every file, since a name is text too. A damaged one is named when it is decoded."""
+    """Every file, with text or without. A damaged one is named when it is decoded."""
     return [
         Document(
             item.id,

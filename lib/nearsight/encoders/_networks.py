@@ -1,4 +1,4 @@
-"""Loading and running the networks. Only this module and those it speeds them up with need torch."""
+"""Loading and running the networks. Only this module and its speed-ups need torch."""
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
@@ -102,10 +102,8 @@ def load_text(network: Network, device: str) -> Callable[[Sequence[str]], np.nda
     with _downloading(network):
         model = _transformer(network, None, "text")
         file = hf_hub_download(network.source, "tokenizer.json", revision=network.revision)
-    tokenizer, run = (
-        Tokenizer.from_file(file),
-        suited(network.family, device)(model.eval().to(device)),
-    )
+    run = suited(network.family, device)(model.eval().to(device))
+    tokenizer = Tokenizer.from_file(file)
     tokenizer.enable_truncation(TOKENS)
     tokenizer.enable_padding(length=TOKENS, pad_id=1)  # it computes in its padding, so needs it all
 

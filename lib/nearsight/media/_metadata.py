@@ -1,10 +1,13 @@
 """What a person wrote about a photo: in its XMP sidecars, its own XMP, and its IPTC block."""
 
 import os
+import time
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -20,6 +23,7 @@ DESCRIPTION, SUBJECT = "dc:description", "dc:subject"
 ADDED_DESCRIPTION, ADDED_KEYWORDS = "nearsight:AddedDescription", "nearsight:AddedKeywords"
 SIDECAR_FOR = "photoshop:SidecarForExtension"
 
+LARGE_FOLDER = 1000  # files
 XMP_SUFFIXES = ["".join(letters) for letters in product(".", "xX", "mM", "pP")]
 
 
@@ -96,10 +100,20 @@ def read_sidecar(sidecar: Path) -> Packet:
 
 def namesakes(file: Path) -> set[str]:
     """The suffixes of the other files that `a.xmp` could be for, raw ones included."""
-    start = f"{file.stem}.".lower()
-    names = (name for name in os.listdir(file.parent) if name != file.name)  # noqa: PTH208
-    rests = {name.lower()[len(start) :] for name in names if name.lower().startswith(start)}
-    return {f".{rest}" for rest in rests if rest != "xmp" and "." not in rest}
+    listing = _by_stem(file.parent.absolute(), int(time.monotonic()))
+    if len(listing) < LARGE_FOLDER:
+        _by_stem.cache_clear()
+    names = listing.get(file.stem.lower(), [])
+    return {Path(name).suffix.lower() for name in names if name != file.name} - {".xmp", ""}
+
+
+@lru_cache(4)
+def _by_stem(folder: Path, second: int) -> dict[str, list[str]]:
+    """A large folder's listing serves for a second, or writing its sidecars would be quadratic."""
+    names = defaultdict(list)
+    for name in os.listdir(folder):  # noqa: PTH208
+        names[name.rpartition(".")[0].lower()].append(name)
+    return names
 
 
 def _is_anothers(sidecar: Path, packet: Packet, file: Path) -> bool:

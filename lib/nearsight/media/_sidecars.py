@@ -1,4 +1,4 @@
-"""Results as XMP sidecars, which photo managers read. A person's text is never replaced or hidden.
+"""Results as XMP sidecars, which photo managers read. A person's XMP and IPTC text stays on top.
 
 Beside `dc:description` and `dc:subject`, a sidecar gets a record in Nearsight's namespace:
 

@@ -79,17 +79,21 @@ def add_to_index(
     entries = {entry.document.id: entry for entry in stored}
     id_of = {entry.document.file: name for name, entry in entries.items()}
     for document in load_documents(source, split, skipping(skipped.append)):
-        file, old = document.file, entries.get(document.id)
+        file = document.file
+        if file and document.id not in entries and file in id_of:  # named from another folder
+            document = replace(document, id=id_of[file])
+        old = entries.get(document.id)
         if old and file and old.document.file not in (None, file) and not _shows(file, old):
             name = id_of.get(file) or f"{document.id}~{digest(str(file))[:8]}"
             log.warning(f"Another file has the id {document.id}, so {file} is stored as {name}.")
             document, old = replace(document, id=name), entries.get(name)
-        if old and (not file or _shows(file, old)):
-            file, texts = file or old.document.file, dict(old.document.texts)
-            texts |= {language: text for language, text in document.texts.items() if text}
-            entries[document.id] = replace(old, document=replace(document, file=file, texts=texts))
-        else:
-            entries[document.id] = Entry(document)
+        if old:
+            texts = {**old.document.texts, **{k: v for k, v in document.texts.items() if v}}
+            document = replace(document, file=file or old.document.file, texts=texts)
+        is_stored = old and (not file or _shows(file, old))
+        entries[document.id] = (
+            replace(old, document=document) if old and is_stored else Entry(document)
+        )
     return _write(folder, list(entries.values()), facts, skipped, device, network, earlier)
 
 

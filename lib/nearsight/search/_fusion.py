@@ -52,7 +52,9 @@ class Fusion:
         words = np.zeros(len(self._shown))
         words[text.documents] = text.scores / text.scores.max(initial=1e-30)
         parts = {"words": weights.words * words}
-        if weights.look_alike and (matched := np.flatnonzero(words[self._shown])).size:
+        known = words[self._shown & self._has_text]
+        if weights.look_alike and known.size and np.ptp(known) > 1e-4:  # else nothing tells apart
+            matched = np.flatnonzero(words[self._shown])
             mean, inverse = self._regression
             direction = inverse @ (
                 words[self._shown][matched] ** SHARPNESS @ (self.features[matched] - mean)

@@ -110,6 +110,9 @@ class Searcher:
         ranking = Ranking(np.flatnonzero(self._pictures.rows >= 0), scores, {"visual": scores})
         return self._hits(ranking.take(np.argsort(-scores, kind="stable")[:top]))
 
+    def _holds(self, name: str) -> bool:
+        return any(own[0] == name for own in self._documents)
+
     def _fuse(self, query: Query, weights: Weights, depth: int = DEPTH) -> Ranking:
         assert self._fusion is not None
         text = self._rank(query, Settings(feedback="", visual=""), depth)

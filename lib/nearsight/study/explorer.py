@@ -45,7 +45,7 @@ class Explorer(widgets.VBox):
             options=sorted({*BITS, self._info["bits"]}),
             value=self._info["bits"],
         )
-        self.k = widgets.IntSlider(K, 1, 300, description="k", continuous_update=False)
+        self.k = widgets.IntSlider(K, 1, 500, description="k", continuous_update=False)
         self.m = widgets.IntSlider(M, 1, 450, description="m", continuous_update=False)
         self.result, self._is_quiet = widgets.HTML(), False
         rows = [
@@ -97,7 +97,7 @@ class Explorer(widgets.VBox):
         if self._is_quiet:
             return
         caption, note = None, "Upload a picture or a clip, or type its path."
-        self.result.layout.opacity = "0.4"
+        self.result.add_class("ns-busy")
         try:
             if self.file.value:
                 caption, note = self._caption(self.file.value), ""
@@ -106,7 +106,7 @@ class Explorer(widgets.VBox):
         self.result.value = templates.get_template("explorer.html").render(
             caption=caption, note=note, picture=self._picture, shown=NEIGHBOURS, knobs=self
         )
-        self.result.layout.opacity = "1"
+        self.result.remove_class("ns-busy")
 
     def _caption(self, file: Path) -> Caption:
         captioner = self._captioners[self.method.value]
