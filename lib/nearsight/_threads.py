@@ -7,6 +7,7 @@ when calls alternate, as they do for every batch of pictures.
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
@@ -46,10 +47,15 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For small products, and for those on our own threads."""
+    return _controller().limit(limits=1, user_api="blas")
+
+
 def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """`a @ b` on our threads, for use between other kernels: BLAS's own would spin on after it."""
     product = np.empty((len(a), b.shape[1]), np.result_type(a, b))
     shards = spans(len(a), max(256, -(-len(a) // thread_count())))
-    with _controller().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         thread_map(lambda rows: np.matmul(a[rows], b, out=product[rows]), shards)
     return product

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearsight._threads import thread_map
+from nearsight._threads import one_blas_thread, thread_map
 from nearsight.captioning._cider import Cider, Rarity
 from nearsight.captioning._neighbourhoods import Finder, Neighbourhood
 from nearsight.captioning._retriever import Choice, Neighbour, Retriever
@@ -66,12 +66,12 @@ class BestRetriever(Retriever):
                 rarity = Rarity(tables.lines(tables.sample(RARITY_SAMPLE)))
                 learnt = self._learnt = Finder(tables, codes), rarity
             found = learnt[0].find(tables, features, k or K)
-        finalists, weights = m or M, list(map(ridge_weights, found))
+        finalists, rarity = m or M, learnt[1]
+        depth = max(finalists, self.n_runners_up + 1)
+        with one_blas_thread():
+            weights = thread_map(ridge_weights, found)
         ranked = thread_map(
-            lambda row: leaders(
-                found[row], weights[row], learnt[1], max(finalists, self.n_runners_up + 1)
-            ),
-            range(len(found)),
+            lambda row: leaders(found[row], weights[row], rarity, depth), range(len(found))
         )
         if self._encoder.reads_text and finalists > 1:
             ranked = self._matched(features, ranked, finalists)

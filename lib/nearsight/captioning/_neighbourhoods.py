@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nearsight._threads import one_blas_thread
 from nearsight.captioning._projection import telling_directions, unit
 from nearsight.captioning._retriever import Codes
 from nearsight.captioning._tables import Stored, Tables
@@ -45,6 +46,10 @@ class Finder:
         self._usual = np.sort([_closeness(_without_twins(own)) for own in others if len(own)])
 
     def find(self, tables: Tables, queries: np.ndarray, k: int) -> list[Neighbourhood]:
+        with one_blas_thread():
+            return self._find(tables, queries, k)
+
+    def _find(self, tables: Tables, queries: np.ndarray, k: int) -> list[Neighbourhood]:
         items, found = dict[int, Stored](), []
         shortlists = self._shortlists(queries, SHORTLIST * k)
         nearest = self._nearest(tables, queries)

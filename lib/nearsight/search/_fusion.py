@@ -16,7 +16,7 @@ import numpy as np
 from nearsight.encoders import Encoder
 from nearsight.search._ranking import Ranking
 
-RIDGE = 1.0  # times the features' mean variance
+RIDGE = 0.3  # times the features' mean variance
 SHARPNESS = 2  # a text with the whole query should count for much more than one with a part
 
 
@@ -24,7 +24,7 @@ SHARPNESS = 2  # a text with the whole query should count for much more than one
 class Weights:
     """The defaults are `--method best`."""
 
-    words: float = 2.0
+    words: float = 4.0
     look_alike: float = 1.0
     picture: float = 1.0
 

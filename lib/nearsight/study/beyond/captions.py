@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from nearsight._progress import progress
-from nearsight._threads import spans, thread_map
+from nearsight._threads import one_blas_thread, spans, thread_map
 from nearsight.captioning import _best, build_corpus
 from nearsight.captioning._cider import Rarity
 from nearsight.captioning._defaults import default_k, default_m
 from nearsight.captioning._neighbourhoods import Finder, Neighbourhood
+from nearsight.captioning._projection import LEAST_TO_PROJECT
 from nearsight.captioning._retriever import QUERIES_A_READ, Choice, Retriever, decide
 from nearsight.captioning._store import Store
 from nearsight.captioning._words import plain_words
@@ -118,7 +119,7 @@ def _rescored(
     def choose(features: np.ndarray) -> list[str]:
         captions = []
         for span in spans(len(features), QUERIES_A_READ):
-            with store.reading() as tables:
+            with store.reading() as tables, one_blas_thread():
                 captions += thread_map(pick, finder.find(tables, features[span], k))
         return captions
 
@@ -153,8 +154,9 @@ def _ways(task: Task, paper: Encoder) -> dict[str, tuple[Encoder, str, Choose]]:
         "shortlist re-scored": _rescored(task.corpus, k, by_bleu, False),
         "CIDEr, weighted by similarity": _rescored(task.corpus, _best.K, by_similarity, False),
         "ridge weights": _rescored(task.corpus, _best.K, by_cider(_best.ridge_weights), False),
-        "learned projection": by(task.retriever, m=1),
     }
+    if size[0] >= LEAST_TO_PROJECT:
+        rules["learned projection"] = by(task.retriever, m=1)
     if ours.reads_text:
         rules["picture–text match"] = by(task.retriever)
     return ways | {name: (ours, frame, rule) for name, rule in rules.items()}

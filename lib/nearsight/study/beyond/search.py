@@ -44,7 +44,8 @@ def ablate(data: Judged, encoder: Encoder) -> list[Step]:
         found = sum(own.id in wanted[topic] for topic, hits in ranked.items() for own in hits)
         columns = {
             "P@10": scores["P@10"].mean(),
-            "relevant pictures without text, found": found / max(1, sum(map(len, wanted.values()))),
+            "relevant pictures without text, found": found
+            / (sum(map(len, wanted.values())) or np.nan),
             "ms a query": ms,
         }
         steps.append(Step(name, scores["MAP"].to_numpy(), columns, is_kept=name != alone))
