@@ -45,7 +45,8 @@ def leaders(near: Neighbourhood, weights: np.ndarray, rarity: Rarity, n: int) ->
     candidates = [(caption, item.id) for item in near.items for caption in item.captions]
     words, found = lines.split(b"\n"), dict[bytes, Leader]()
     for place in np.argsort(-utilities, kind="stable").tolist():
-        found.setdefault(words[place], Leader(*candidates[place], float(utilities[place])))
+        caption, source = candidates[place]
+        found.setdefault(words[place], Leader(caption, source, float(utilities[place])))
         if len(found) == n:
             break
     return list(found.values())

@@ -18,8 +18,8 @@ def _linear(*layers: Any, gelu: bool = False) -> Step:
     weight = torch.cat([own.weight.detach() for own in layers]).bfloat16()
     bias = torch.cat([own.bias.detach() for own in layers]).bfloat16()
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, ROWS)
-    after = ("gelu", [], "tanh") if gelu else ("none", [], "")
-    return lambda x: torch.ops.mkldnn._linear_pointwise(x.bfloat16(), packed, bias, *after)
+    then, variant = ("gelu", "tanh") if gelu else ("none", "")
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x.bfloat16(), packed, bias, then, [], variant)
 
 
 def _block(layer: Any) -> Step:

@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -116,5 +117,5 @@ def load_text(network: Network, device: str) -> Callable[[Sequence[str]], np.nda
 
 @torch.no_grad()
 def _output(run: Run, inputs: torch.Tensor) -> np.ndarray:
-    output = run(inputs)
+    output: Any = run(inputs)
     return getattr(output, "pooler_output", output).float().cpu().numpy()

@@ -61,7 +61,7 @@ class Searcher:
                 self._fusion = Fusion(
                     np.concatenate([np.array(own) for own in deep], dtype=np.float32),
                     stored.picture_rows,
-                    stored.index.has.any(axis=0),
+                    stored.index.has.max(axis=0),
                     matching_encoder(facts, None, "index"),
                 )
             elif has_pictures and self.method == "best":

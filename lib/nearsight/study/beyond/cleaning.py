@@ -82,7 +82,8 @@ def measure(task: Task, seed: int) -> Cleaning:
 def _copies(task: Task) -> list[dict[str, object]]:
     """Edited copies are added to the intact corpus. What else is flagged was there before."""
     folder = shutil.copytree(task.corpus, task.corpus.with_name("copies"), dirs_exist_ok=True)
-    originals, copies, edits = task.items[:: max(15, len(task.items) // 100)], [], {}
+    originals = task.items[:: max(15, len(task.items) // 100)]
+    copies, edits = list[Item](), {}
     for item, name in zip(originals, cycle(EDITS)):
         (edit, quality), file = EDITS[name], folder / f"{len(copies)}.jpg"
         edit(load_picture(item.file)).save(file, quality=quality)

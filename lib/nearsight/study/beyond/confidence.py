@@ -33,7 +33,7 @@ def risk_and_coverage(tasks: Sequence[Task]) -> Figure:
             curve = values[order].cumsum() / answered
             axes.plot(coverage[shown], curve[shown], color=GREEN, label="most confident first")
             axes.axhline(values.mean(), color=GREY, linestyle="--", label="in any order")
-            at = max(1, np.sum(confidence >= THRESHOLD)) - 1
+            at = max(1, int(np.sum(confidence >= THRESHOLD))) - 1
             axes.plot(coverage[at], curve[at], "o", color=BLACK, label="the default threshold")
             axes.set_ylim(bottom=0)
         upper.set_title(task.name)

@@ -24,7 +24,7 @@ def ablate(data: Judged, encoder: Encoder) -> list[Step]:
     if searcher._pictures:
         rows = searcher._pictures.rows
         files = [Path(data.documents[n].file or "") for n in np.flatnonzero(rows >= 0)]
-        features, has_text = features_of(files, encoder), searcher._text.index.has.any(axis=0)
+        features, has_text = features_of(files, encoder), searcher._text.index.has.max(axis=0)
         searcher._fusion = Fusion(features.astype(np.float32), rows, has_text, encoder)
         ways["look-alikes, in place of feedback"] = Weights(picture=0)
         if encoder.reads_text:
