@@ -8,10 +8,11 @@ import timm
 import torch
 import torchvision
 import transformers
+from llvmlite.binding import get_host_cpu_features
 from PIL import Image
 
 from nearsight import NearsightError
-from nearsight.encoders import Encoder, _networks, _speed
+from nearsight.encoders import Encoder, _int16, _networks, _speed
 from nearsight.encoders._catalogue import NETWORKS
 
 VGG_PREPROCESSING = torchvision.models.VGG16_Weights.IMAGENET1K_V1.transforms()
@@ -133,9 +134,37 @@ def test_freezing_changes_no_feature(rng):
         np.testing.assert_allclose(forward(pictures[:n]), plain[:n], atol=1e-4)
 
 
-@pytest.mark.skipif(not torch.ops.mkldnn._is_mkldnn_bf16_supported(), reason="no bfloat16")
-def test_fused_towers_compute_what_their_makers_do():
+needs_avx2 = pytest.mark.skipif(not get_host_cpu_features().get("avx2"), reason="no AVX2")
+needs_bfloat16 = pytest.mark.skipif(
+    not torch.ops.mkldnn._is_mkldnn_bf16_supported(), reason="no bfloat16"
+)
+
+
+@needs_avx2
+@pytest.mark.parametrize("gelu", [False, True])
+def test_int16_products_are_the_plain_ones(gelu, rng):
+    for n, d, m in [(1, 1, 1), (6, 2, 16), (7, 33, 17), (50, 3072, 40)]:
+        x, weight = (rng.normal(size=(rows, d)).astype("f4") for rows in (n, m))
+        x[0], weight[0] = 3, -2  # parallel rows give the largest sum
+        x[1:2], x[2:3, 0] = 0, 1e4
+        bias = rng.normal(size=m).astype("f4")
+        exact = torch.from_numpy(x.astype(float) @ weight.T + bias)
+        exact = torch.nn.functional.gelu(exact, approximate="tanh") if gelu else exact
+        lengths = np.outer(np.linalg.norm(x, axis=1), np.linalg.norm(weight, axis=1))
+        errors = abs(_int16.Linear(weight, bias, gelu)(x) - exact.numpy())
+        assert (errors <= 1.2 * d**0.5 / 2**15 * lengths + 1e-4).all()
+
+
+@pytest.mark.parametrize(
+    ("fused", "error"),
+    [
+        pytest.param(_speed.in_bfloat16, 0.02, marks=needs_bfloat16),
+        pytest.param(_speed.in_int16, 0.001, marks=needs_avx2),
+    ],
+)
+def test_fused_towers_compute_what_their_makers_do(fused, error):
     torch.manual_seed(0)
+    threads = torch.get_num_threads()
     size = {"num_hidden_layers": 2, "hidden_size": 96, "intermediate_size": 192}
     config = transformers.SiglipConfig(text_config=size, vision_config=size | {"image_size": 48})
     model = transformers.SiglipModel(config).eval()
@@ -146,8 +175,9 @@ def test_fused_towers_compute_what_their_makers_do():
         (model.vision_model, torch.randn(2, 3, 48, 48)),
         (model.text_model, torch.randint(1000, (2, 64))),
     ):
-        exact, rounded = (_networks._output(run, inputs) for run in (tower, _speed.fused(tower)))
-        assert 0 < np.linalg.norm(rounded - exact) < 0.02 * np.linalg.norm(exact)
+        exact, rounded = (_networks._output(run, inputs) for run in (tower, fused(tower)))
+        assert 0 < np.linalg.norm(rounded - exact) < error * np.linalg.norm(exact)
+    assert torch.get_num_threads() == threads
 
 
 def test_only_a_large_jpeg_is_decoded_reduced(make_pictures, tmp_path):

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from llvmlite.binding import get_host_cpu_features
 
-from nearsight.encoders._fused import fused
+from nearsight.encoders._fused import in_bfloat16, in_int16
 
 WORTH_FREEZING = 48  # pictures, which take about as long as freezing does
 
@@ -18,6 +18,12 @@ SpeedUp = Callable[[torch.nn.Module], Run]
 def has_bfloat16() -> bool:
     """In hardware. Emulated, it is several times slower than float32."""
     return bool(get_host_cpu_features().get("avx512bf16"))
+
+
+def gains_from_int16() -> bool:
+    """AVX-512 multiplies as many floats at once as AVX2 does 16-bit integers."""
+    features = get_host_cpu_features()
+    return bool(features.get("avx2") and not features.get("avx512f"))
 
 
 def plain(model: torch.nn.Module) -> Run:
@@ -47,4 +53,6 @@ def frozen(model: torch.nn.Module, after: int = WORTH_FREEZING) -> Run:
 def suited(family: str, device: str) -> SpeedUp:
     if device == "cpu" and family == "timm":
         return frozen
-    return fused if device == "cpu" and family == "siglip" and has_bfloat16() else plain
+    if device != "cpu" or family != "siglip":
+        return plain
+    return in_bfloat16 if has_bfloat16() else in_int16 if gains_from_int16() else plain
