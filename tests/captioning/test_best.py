@@ -51,7 +51,7 @@ def test_a_caption_is_a_stored_sentence_with_its_evidence(corpus, paint):
     assert max(result.neighbours, key=lambda one: one.weight).id.startswith("red")
 
 
-def test_the_match_with_the_picture_overrules_a_majority(colour_network, paint, tmp_path):
+def test_the_match_with_the_picture_overrules_a_majority(colour_network, paint, film, tmp_path):
     captions = ("a blue ball", "a blue ball", "a red ball")
     items = [Item(str(n), paint(f"{n}.png", "red"), captions) for n in range(5)]
     items.append(Item("other", paint("other.png", "green"), ("some grass",)))
@@ -61,6 +61,9 @@ def test_the_match_with_the_picture_overrules_a_majority(colour_network, paint, 
     for item in items[:2]:
         assert Captioner(tmp_path / "c", m=2).caption(item.file).caption == "a red ball"
     assert colour_network == ["a blue ball", "a red ball"]  # each was read once
+    files = [film([Image.open(items[0].file)] * 4), items[0].file]
+    for m, expected in ((None, ["a blue ball", "a red ball"]), (2, ["a red ball"] * 2)):
+        assert list(map(str, Captioner(tmp_path / "c", m=m).caption_all(files))) == expected
 
 
 def test_it_says_when_the_corpus_has_nothing_like_a_picture(run, corpus, paint):

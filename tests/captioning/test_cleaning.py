@@ -6,8 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 
-from nearsight.captioning import Captioner, Corpus, build_corpus
+from nearsight.captioning import Captioner, Corpus, _cleaning, _homes, build_corpus
 from nearsight.captioning._misfits import Judge, threshold
+from nearsight.captioning._store import Store
 from nearsight.captioning._words import as_lines
 from nearsight.datasets import Item
 from nearsight.study.beyond.cleaning import spoil
@@ -64,6 +65,7 @@ def test_clean_reports_first_and_removes_only_when_asked(run, network, items, tm
     assert copies["copy"] == items[7].id
     assert len(misfits) > 200 and np.mean([own in strays for own in misfits]) > 0.7
 
+    assert run("corpus", "clean", folder, "--move").count(" -> ") > len(misfits) / 2
     assert len(run("corpus", "clean", folder, "--remove").splitlines()) == len(found)
     repeated = 1501 - len(misfits) - Corpus(folder).info()["captions"]  # by a copy and its original
     assert 0 <= repeated < len(copies)
@@ -72,6 +74,42 @@ def test_clean_reports_first_and_removes_only_when_asked(run, network, items, tm
     kept._retriever.n_runners_up = 9
     result = kept.caption(items[7].file)
     assert "Zzz" in [result.caption, *result.runners_up]
+
+
+@pytest.mark.parametrize("n_captions", [1, 3])
+def test_mixed_up_captions_move_to_pictures_that_they_fit(n_captions, world, tmp_path, monkeypatch):
+    features, captions = world[0], world[1][:, :n_captions]
+    items = [Item(str(n), tmp_path / f"{n}.jpg", tuple(own)) for n, own in enumerate(captions)]
+    spoilt = spoil(items, 0)[0]
+    with Store(tmp_path / "c").creating() as tables:
+        tables.facts |= {"encoder": "resnet18", "frame": "middle"}
+        tables.insert(spoilt, [own.id for own in items], features)
+        tables.refit("lsh", 64)
+    monkeypatch.setattr(_cleaning, "_duplicates", lambda *_: [])
+    corpus = Corpus(tmp_path / "c")
+    report = corpus.clean(move=True)
+    monkeypatch.setattr(_homes, "BLOCK", 32)
+    found = corpus.clean(move=True, remove=True)
+    moved = [own for own in found.misfits if own.home]
+    assert len(moved) > 0.8 * len(found.misfits) > 50 * n_captions
+    assert np.mean([a == b for a, b in zip(found.misfits, report.misfits, strict=True)]) > 0.9
+
+    def shown(name, caption):
+        return np.mean([features[int(name), int(word[1:])] > 0.5 for word in caption.split()])
+
+    assert np.mean([shown(own.id, own.caption) for own in moved]) < 0.3
+    assert np.mean([shown(own.home, own.caption) for own in moved]) > 0.7
+    with Store(tmp_path / "c").reading() as tables:
+        stored = {own.id: own.captions for own in map(tables.stored, tables.slots().tolist())}
+    assert all(own.caption in stored[own.home] for own in moved)
+    assert max(map(len, stored.values())) == n_captions and len(stored) == 400 - len(found.emptied)
+    left = captions.size - len(found.misfits) + len(moved)
+    assert sum(map(len, stored.values())) == corpus.info()["captions"] == left
+
+
+def test_the_best_fit_gets_the_room():
+    fits, choices = np.array([[0.5, 0.2], [0.9, 0.1], [0.3, -1]]), np.array([[0, 1]] * 3)
+    assert _homes.assign(fits, choices, [1, 5]) == [1, 0, -1]
 
 
 def test_a_small_corpus_is_not_judged(folder, items, caplog):

@@ -18,7 +18,7 @@ from nearsight.captioning._retriever import Choice, Neighbour, Retriever
 from nearsight.captioning._store import Store
 from nearsight.encoders import Encoder
 
-K, M = 300, 12
+K, M, CLIP_M = 300, 12, 1  # a clip's captions tell of more than its frames show
 STEEPNESS, NOISE = 2.0, 0.5  # of the kernel exp(STEEPNESS · (cosine − 1)), and its ridge
 OWN = 2.0  # the CIDEr that a caption is credited with against itself
 MATCH = 5.0  # CIDEr for each unit of cosine between picture and text

@@ -9,7 +9,7 @@ from nearsight._errors import NearsightError
 from nearsight._paths import expanded
 from nearsight._progress import progress, skipping
 from nearsight._threads import spans
-from nearsight.captioning._best import BestRetriever
+from nearsight.captioning._best import CLIP_M, BestRetriever
 from nearsight.captioning._retriever import QUERIES_A_READ, Choice, Neighbour, Retriever
 from nearsight.captioning._store import Store
 from nearsight.encoders import Encoded, Encoder
@@ -61,6 +61,7 @@ class Captioner:
     `k` is the number of neighbours. `m` is that of the candidates matched with the picture under
     `best`, and of the fellows in the consensus under `paper`. By default they suit the corpus, and
     `frame` and `encoder` are those it was built with; but `best` takes `key` frames for `middle`.
+    Under `best` a clip's m is 1, as the match does not help there.
     """
 
     def __init__(
@@ -85,6 +86,7 @@ class Captioner:
         with store.reading() as tables:
             self._encoder, usual = matching_encoder(tables.facts, encoder), tables.facts["frame"]
         self._retriever = BestRetriever(store, self._encoder) if is_best else Retriever(store)
+        self._clip_m = CLIP_M if is_best else None
         usual = "key" if is_best and usual == "middle" else usual
         self._frame = check_frame(usual if frame is None else frame)
 
@@ -127,14 +129,18 @@ class Captioner:
         with progress(len(shots), "Captioning", "shots") as bar:
             for shot in shots:
                 features = self._encoder._of_frames(shot.frames())
-                (choice,) = self._retriever.choose(features, self._k, self._m)
+                (choice,) = self._retriever.choose(features, self._k, self._m or self._clip_m)
                 bar.clear()
                 yield Cue(float(shot.start), float(shot.end), self._caption(file, choice))
                 bar.update()
 
     def _captions(self, files: list[Path], encoded: Encoded) -> list[Caption]:
-        choices = self._retriever.choose(encoded.features, self._k, self._m)
-        return list(map(self._caption, (files[place] for place in encoded.kept), choices))
+        files, choices = [files[place] for place in encoded.kept], dict[int, Choice]()
+        for of_clips, m in ((False, self._m), (True, self._m or self._clip_m)):
+            rows = [row for row, file in enumerate(files) if is_clip(file) == of_clips]
+            found = self._retriever.choose(encoded.features[rows], self._k, m)
+            choices.update(zip(rows, found, strict=True))
+        return [self._caption(file, choices[row]) for row, file in enumerate(files)]
 
     def _caption(self, file: Path, choice: Choice) -> Caption:
         confident = choice.confidence is None or choice.confidence >= self._threshold

@@ -1,8 +1,7 @@
 """Finding a corpus's near-duplicates and stray captions, and removing them when asked."""
 
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from nearsight._errors import UnreadableFile
 from nearsight._progress import log, progress
 from nearsight._threads import spans
+from nearsight.captioning._homes import find_homes
 from nearsight.captioning._misfits import Judge, threshold
 from nearsight.captioning._projection import unit
 from nearsight.captioning._tables import MOST_TO_FIT_ON, Tables
@@ -35,19 +35,23 @@ class Duplicate:
 
 @dataclass(frozen=True)
 class Misfit:
-    """A caption of the item `id`. `doubt` is the share of other pictures that it fits better."""
+    """A caption of the item `id`. `doubt` is the share of other pictures that it fits better.
+
+    `home` is the id of the item that it moves to, if moving was asked for and one fits.
+    """
 
     id: str
     file: str
     caption: str
     doubt: float
+    home: str | None = None
 
 
 @dataclass(frozen=True)
 class Findings:
     """What `Corpus.clean` found. The most doubtful of the `misfits` comes first.
 
-    `emptied` has the ids of the items whose every caption is a misfit, and which go with them.
+    `emptied` has the ids of the items that are left without a caption, and so go too.
     """
 
     duplicates: list[Duplicate]
@@ -55,24 +59,36 @@ class Findings:
     emptied: list[str]
 
 
-def inspect(tables: Tables) -> Findings:
+def inspect(tables: Tables, move: bool) -> Findings:
     if not tables.facts["items"]:
         return Findings([], [], [])
     misfits = sorted(_misfits(tables), key=lambda own: -own.doubt)
-    emptied = {
-        slot: name
-        for name, count in Counter(own.id for own in misfits).items()
-        if (slot := tables.slot_of("id", name)) is not None
-        and count == len(tables.stored(slot).captions)
-    }
-    return Findings(list(_duplicates(tables, set(emptied))), misfits, list(emptied.values()))
+    if move and misfits:
+        homes = find_homes(tables, _after(tables, misfits), [own.caption for own in misfits])
+        misfits = [
+            replace(own, home=tables.stored(slot).id) if slot >= 0 else own
+            for own, slot in zip(misfits, homes, strict=True)
+        ]
+    emptied = [slot for slot, captions in _after(tables, misfits).items() if not captions]
+    duplicates = list(_duplicates(tables, set(emptied)))
+    return Findings(duplicates, misfits, [tables.stored(slot).id for slot in emptied])
+
+
+def _after(tables: Tables, misfits: list[Misfit]) -> dict[int, list[str]]:
+    """By slot, the captions that the misfits' items would have afterwards."""
+    slots = {own.id: slot for own in misfits if (slot := tables.slot_of("id", own.id)) is not None}
+    captions = {slot: tables.stored(slot).captions for slot in slots.values()}
+    for own in misfits:
+        captions[slots[own.id]].remove(own.caption)
+        if own.home is not None:
+            captions[slots[own.home]].append(own.caption)
+    return captions
 
 
 def remove(tables: Tables, findings: Findings) -> None:
     """A duplicate's captions go to its original. An item with no caption left goes too."""
-    for misfit in findings.misfits:
-        if (slot := tables.slot_of("id", misfit.id)) is not None:
-            tables.drop_caption(slot, misfit.caption)
+    for changed, captions in _after(tables, findings.misfits).items():
+        tables.set_captions(changed, captions)
     for pair in findings.duplicates:
         slot, original = (tables.slot_of("id", name) for name in (pair.id, pair.original))
         if slot is not None and original is not None:

@@ -91,14 +91,15 @@ class Corpus:
                     tables.delete(slot)
         return [name for name, slot in slots.items() if slot is None]
 
-    def clean(self, *, remove: bool = False) -> Findings:
+    def clean(self, *, remove: bool = False, move: bool = False) -> Findings:
         """Find near-duplicates, and captions that do not fit their picture.
 
         With `remove`, those captions go, each duplicate is merged into its original, and the hash
-        functions are fitted again. Without it, nothing changes.
+        functions are fitted again. Without it, nothing changes. `move` is for captions
+        that were mixed up: it finds each misfit a `home`, where `remove` then puts it.
         """
         with self._store.writing() if remove else self._store.reading() as tables:
-            findings = _cleaning.inspect(tables)
+            findings = _cleaning.inspect(tables, move)
             if remove and (findings.duplicates or findings.misfits):
                 _cleaning.remove(tables, findings)
                 tables.refit(tables.facts["asked_hasher"], tables.facts["bits"])

@@ -55,6 +55,19 @@ class Judge:
             )
         return np.where(np.diff(captions.indptr), doubts, np.nan)
 
+    def vectors(self, lines: bytes) -> csr_array:
+        """A row for each caption. Its product with a profile says how well they fit."""
+        return self._vocabulary.vectors([lines])[0]
+
+    def profiles(
+        self, features: np.ndarray, items: Sequence[bytes], fitted: np.ndarray
+    ) -> np.ndarray:
+        """With all of each item's captions, which may be none."""
+        _, words, owners = self._vocabulary.vectors(items)
+        n = np.bincount(owners, minlength=len(items))[:, None].astype(np.float32)
+        predicted = self._predicted(features, words, fitted)
+        return unit(PRIOR * predicted + n * (words.toarray() - self._usual))
+
     def _predicted(self, features: np.ndarray, words: csr_array, fitted: np.ndarray) -> np.ndarray:
         """Less the usual words, and as if the item had been left out of the regression."""
         centred = features - self._mean

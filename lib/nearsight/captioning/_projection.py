@@ -47,7 +47,8 @@ class Vocabulary:
         captions.data /= np.repeat(np.sqrt(captions.power(2).sum(axis=1)), np.diff(captions.indptr))
         counts = np.array([lines.count(b"\n") for lines in items])
         owners = np.repeat(np.arange(len(items)), counts)
-        means = csr_array((1 / counts[owners], (owners, np.arange(len(owners)))), dtype=np.float32)
+        places = owners, np.arange(len(owners))
+        means = csr_array((1 / counts[owners], places), (len(items), len(owners)), np.float32)
         return captions, means @ captions, owners
 
 

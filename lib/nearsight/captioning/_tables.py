@@ -140,15 +140,14 @@ class Tables:
             self.facts["captions"] += len(captions)
         return bool(captions or labels)
 
-    def drop_caption(self, slot: int, caption: str) -> None:
+    def set_captions(self, slot: int, captions: list[str]) -> None:
         """With its last caption, the item goes."""
-        details = self._details(slot)
-        if details["captions"] == [caption]:
+        if not captions:
             self.delete(slot)
-        elif caption in details["captions"]:
-            details["captions"].remove(caption)
-            self._rewrite(slot, details)
-            self.facts["captions"] -= 1
+            return
+        details = self._details(slot)
+        self.facts["captions"] += len(captions) - len(details["captions"])
+        self._rewrite(slot, details | {"captions": captions})
 
     def delete(self, slot: int) -> None:
         details = self._details(slot)

@@ -112,19 +112,26 @@ def clean(
     remove: Annotated[
         bool, typer.Option("--remove", help="Remove what is found. Without this, only report.")
     ] = False,
+    move: Annotated[
+        bool,
+        typer.Option("--move", help="Find each misfit its picture; --remove then puts it there."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Report near-duplicates, and captions that do not fit their picture."""
     from nearsight.captioning import Corpus
 
-    found = Corpus(folder).clean(remove=remove)
+    found = Corpus(folder).clean(remove=remove, move=move)
     for copy in found.duplicates:
         text = f"duplicate {copy.id}: like {copy.original} ({copy.similarity:.2f})"
         print(json.dumps({"kind": "duplicate"} | asdict(copy)) if as_json else printable(text))
     for own in found.misfits:
         text = f"misfit {own.id}: {own.caption} (doubt {own.doubt:.2f})"
+        text += "" if own.home is None else f" -> {own.home}"
         print(json.dumps({"kind": "misfit"} | asdict(own)) if as_json else printable(text))
     counts = f"{len(found.duplicates):,} duplicates and {len(found.misfits):,} misfit captions"
+    if move:
+        counts += f" ({sum(own.home is not None for own in found.misfits):,} with a new home)"
     if found.emptied:
         counts += f", and with those {len(found.emptied):,} items that have no other caption"
     hint = " --remove removes them." * bool(found.duplicates or found.misfits)

@@ -45,7 +45,9 @@ def find_shots(file: Path) -> list[Shot]:
     usual = median_filter(np.array(changes), size=9, mode="mirror")
 
     cuts = [Fraction(0)]
-    for (before, time), change, around in zip(pairwise([*cuts, *times]), changes, usual, strict=True):
+    for (before, time), change, around in zip(
+        pairwise([*cuts, *times]), changes, usual, strict=True
+    ):
         is_slide = time - before > SHORTEST
         is_cut = change > max(LEAST_CHANGE, 0 if is_slide else TIMES_THE_USUAL * around)
         if is_cut and min(time - cuts[-1], length - time) >= SHORTEST:

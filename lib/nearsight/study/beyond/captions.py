@@ -16,10 +16,9 @@ from nearsight.captioning import _best, build_corpus
 from nearsight.captioning._cider import Rarity
 from nearsight.captioning._defaults import default_k, default_m
 from nearsight.captioning._neighbourhoods import Finder, Neighbourhood
-from nearsight.captioning._projection import LEAST_TO_PROJECT
+from nearsight.captioning._projection import LEAST_TO_PROJECT, unit
 from nearsight.captioning._retriever import QUERIES_A_READ, Choice, Retriever, decide
 from nearsight.captioning._store import Store
-from nearsight.captioning._words import plain_words
 from nearsight.datasets import Item
 from nearsight.encoders import Encoder
 from nearsight.media._files import is_clip
@@ -28,11 +27,18 @@ from nearsight.metrics import CaptionScorer
 from nearsight.study.beyond.costs import picture_ms, text_ms
 from nearsight.study.beyond.ladder import PAPER, Step
 from nearsight.study.chapter import Chapter
-from nearsight.study.claims import Claim, judge, mean_interval
+from nearsight.study.claims import mean_interval
 from nearsight.study.gallery import Row, picture_of
 from nearsight.study.splits import open_dataset
 
 SOFTNESS = 0.1  # of the weights by similarity, which the ridge weights are compared with
+COSINES = (
+    1,
+    0.9999,
+    0.998,
+    0.9,
+)  # with the exact features, as faster encoding leaves them
+MATCH = "picture–text match"
 
 Choose = Callable[[np.ndarray], list[str]]
 
@@ -57,6 +63,10 @@ class Task:
     def frame(self) -> str:
         return "key" if is_clip(self.test[0].file) else "middle"
 
+    @property
+    def m(self) -> int:
+        return _best.CLIP_M if is_clip(self.test[0].file) else _best.M
+
     @cached_property
     def scorers(self) -> dict[str, CaptionScorer]:
         return {
@@ -75,7 +85,7 @@ class Task:
 
     @cached_property
     def choices(self) -> list[Choice]:
-        return self.retriever.choose(self.features(self.test), None, None)
+        return self.retriever.choose(self.features(self.test), None, self.m)
 
     def features(self, items: Sequence[Item]) -> np.ndarray:
         return self.encoder.encode((item.file for item in items), "key").features
@@ -158,7 +168,7 @@ def _ways(task: Task, paper: Encoder) -> dict[str, tuple[Encoder, str, Choose]]:
     if size[0] >= LEAST_TO_PROJECT:
         rules["learned projection"] = by(task.retriever, m=1)
     if ours.reads_text:
-        rules["picture–text match"] = by(task.retriever)
+        rules[MATCH] = by(task.retriever)
     return ways | {name: (ours, frame, rule) for name, rule in rules.items()}
 
 
@@ -172,8 +182,9 @@ def ablate(task: Task, paper: Encoder) -> list[Step]:
             }
             found = {split: choose(own) for split, own in features.items()}
             scores = {split: task.scorers[split].score(own) for split, own in found.items()}
-            task.captions[name], timed = found["test"], features["test"][:QUERIES_A_READ]
-            start = time.perf_counter()
+            if is_kept := name != MATCH or task.m > 1:
+                task.captions[name] = found["test"]
+            timed, start = features["test"][:QUERIES_A_READ], time.perf_counter()
             choose(timed)
             columns: dict[str, object] = {
                 **({"CIDEr on tune": scores["tune"].overall["CIDEr"]} if "tune" in scores else {}),
@@ -181,7 +192,7 @@ def ablate(task: Task, paper: Encoder) -> list[Step]:
                 "ms, choosing": 1e3 * (time.perf_counter() - start) / len(timed),
                 "ms, network": picture_ms(encoder) * len(moments(frame)),
             }
-            steps.append(Step(name, scores["test"].cider, columns))
+            steps.append(Step(name, scores["test"].cider, columns, is_kept))
             bar.update()
     return steps
 
@@ -199,92 +210,18 @@ def table_caption(task: Task) -> str:
     return text
 
 
-@dataclass(frozen=True)
-class Trial:
-    """Whoever wrote the captions; each item's CIDEr against the same references; the captions."""
-
-    writer: str
-    cider: np.ndarray
-    captions: list[str]
-
-
-def against_a_person(task: Task) -> list[Trial]:
-    """Each of the first five references is held out in turn, and all are scored on the rest."""
-    cases = [n for n, item in enumerate(task.test) if len(item.captions) > 1]
-    if len(cases) < 2:
-        return []
-    references = [task.test[n].captions for n in cases]
-    paper, *_, best = ([own[n] for n in cases] for own in task.captions.values())
-    scores = [
-        CaptionScorer(own[:turn] + own[turn + 1 :] for own in references).score_many(
-            [paper, best, [own[turn] for own in references]]
-        )
-        for turn in range(min(5, *map(len, references)))
-    ]
-    person = [own[n % len(own)] for n, own in enumerate(references)]
-    writers = {PAPER: paper, "the best method": best, "a held-out person": person}
-    return [
-        Trial(writer, np.mean([turn[n].cider for turn in scores], axis=0), captions)
-        for n, (writer, captions) in enumerate(writers.items())
-    ]
-
-
-def _rarities(task: Task, captions: Sequence[str]) -> np.ndarray:
-    """Of each caption: the mean over its words of log2(items ÷ items that use the word)."""
-    holders = (
-        pd.Series(
-            [
-                word
-                for item in task.items
-                for word in set(plain_words(" ".join(item.captions)).split())
-            ]
-        )
-        .value_counts()
-        .to_dict()
-    )
-    return np.array(
-        [
-            np.mean([np.log2(len(task.items) / holders.get(word, 1)) for word in words or [""]])
-            for words in (plain_words(own).split() for own in captions)
-        ]
-    )
-
-
-def person_table(task: Task, trials: Sequence[Trial]) -> pd.DataFrame:
-    rows = []
-    for trial in trials:
-        texts = list(map(plain_words, trial.captions))
-        words = " ".join(texts).split()
-        rows.append(
-            {
-                "data": task.name,
-                "captions by": trial.writer,
-                "CIDEr": trial.cider.mean(),
-                "95% interval": "{:.3f}–{:.3f}".format(*mean_interval(trial.cider)),
-                "share distinct": len(set(texts)) / len(texts),
-                "vocabulary": len(set(words)),
-                "words a caption": len(words) / len(texts),
-                "bits a word": _rarities(task, texts).mean(),
-            }
-        )
+def rounding(task: Task, seed: int) -> pd.DataFrame:
+    """The test items' features are turned at random to each cosine. The corpus stays as it is."""
+    exact, rows = task.features(task.test), []
+    noise = np.random.default_rng(seed).normal(size=exact.shape).astype(np.float32)
+    noise = unit(noise - exact * (noise * exact).sum(axis=1, keepdims=True))
+    turned = (cosine * exact + (1 - cosine**2) ** 0.5 * noise for cosine in COSINES)
+    scores = task.scorers["test"].score_many(list(map(by(task.retriever, m=1), turned)))
+    for cosine, own in zip(COSINES, scores, strict=True):
+        change = own.cider - scores[0].cider
+        text = "{:+.3f} ({:+.3f} to {:+.3f})".format(change.mean(), *mean_interval(change))
+        rows.append({"cosine": f"{cosine:g}", "CIDEr": own.cider.mean(), "change": text})
     return pd.DataFrame(rows)
-
-
-def person_claims(task: Task, trials: Sequence[Trial]) -> list[Claim]:
-    if not trials:
-        return []
-    paper, best, person = trials
-    bits = (_rarities(task, trial.captions) for trial in (best, paper))
-    return [
-        judge(
-            "Its CIDEr is as good as a person's",
-            *(task.name, "CIDEr, best ÷ person", best.cider, person.cider),
-            above=0.95,
-        ),
-        judge(
-            "Its words are no blander", task.name, "bits a word, best ÷ paper", *bits, above=0.95
-        ),
-    ]
 
 
 def examples(task: Task, seed: int, n: int = 4) -> list[Row]:

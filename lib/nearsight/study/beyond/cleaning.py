@@ -4,7 +4,7 @@ import shutil
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import cycle
+from itertools import cycle, product
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from nearsight.study.beyond.captions import Task, by
 from nearsight.study.claims import Claim, judge, mean_interval
 
 WRONG, WON_BACK = 0.3, 0.8
-STATES = ("intact", "spoilt", "cleaned")
+REMEDIES = {"removed": False, "moved": True}
 EDITS: dict[str, tuple[Callable[[Image.Image], Image.Image], int]] = {  # and its JPEG quality
     "saved at quality 40": (lambda own: own, 40),
     "two thirds the size": (lambda own: own.resize((own.width * 2 // 3, own.height * 2 // 3)), 90),
@@ -58,11 +58,14 @@ def spoil(items: list[Item], seed: int) -> tuple[list[Item], Counter[tuple[str, 
 def measure(task: Task, seed: int) -> Cleaning:
     items, strays = spoil(task.items, seed)
     spoilt = task.build(f"spoilt {seed}", items, task.encoder, task.frame)
-    cleaned = shutil.copytree(spoilt, spoilt.with_name("cleaned"), dirs_exist_ok=True)
-    flagged = Counter((own.id, own.caption) for own in Corpus(cleaned).clean(remove=True).misfits)
+    folders = {"intact": task.corpus, "spoilt": spoilt}
+    for remedy, move in REMEDIES.items():
+        folders[remedy] = shutil.copytree(spoilt, spoilt.with_name(remedy), dirs_exist_ok=True)
+        misfits = Corpus(folders[remedy]).clean(remove=True, move=move).misfits
+    flagged = Counter((own.id, own.caption) for own in misfits)
 
     features, cider = task.features(task.test), dict[str, dict[str, np.ndarray]]()
-    for state, folder in zip(STATES, (task.corpus, spoilt, cleaned), strict=True):
+    for state, folder in folders.items():
         store = Store(folder)
         for method, own in (
             ("paper", Retriever(store)),
@@ -74,9 +77,13 @@ def measure(task: Task, seed: int) -> Cleaning:
 
     hits = (flagged & strays).total()
     row = {"planted": strays.total(), "found": hits, "others flagged": flagged.total() - hits}
-    return Cleaning(
-        task.name, cider, pd.DataFrame([{"fault": "stray caption"} | row, *_copies(task)])
-    )
+    true = {(item.id, caption) for item in task.items for caption in item.captions}
+    back = sum((own.home, own.caption) in true for own in misfits if own.home != own.id)
+    rows = [
+        {"fault": "stray caption"} | row,
+        {"fault": "stray caption, and its own picture", "planted": strays.total(), "found": back},
+    ]
+    return Cleaning(task.name, cider, pd.DataFrame([*rows, *_copies(task)]))
 
 
 def _copies(task: Task) -> list[dict[str, object]]:
@@ -107,18 +114,14 @@ def found_table(result: Cleaning) -> pd.DataFrame:
     return result.found.astype(dict.fromkeys(result.found.columns[1:], "Int64"))
 
 
-def _changes(scores: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """What cleaning won, and what spoiling lost."""
-    return scores["cleaned"] - scores["spoilt"], scores["intact"] - scores["spoilt"]
-
-
 def cider_table(result: Cleaning) -> pd.DataFrame:
     rows = []
-    for method, scores in result.cider.items():
-        won, lost = _changes(scores)
+    for (method, scores), remedy in product(result.cider.items(), REMEDIES):
+        won, lost = scores[remedy] - scores["spoilt"], scores["intact"] - scores["spoilt"]
         rows.append(
-            {"method": method}
-            | {state: own.mean() for state, own in scores.items()}
+            {"method": method, "misfits are": remedy}
+            | {state: scores[state].mean() for state in ("intact", "spoilt")}
+            | {"cleaned": scores[remedy].mean()}
             | {
                 name: "{:+.3f} ({:+.3f} to {:+.3f})".format(own.mean(), *mean_interval(own))
                 for name, own in (("lost", lost), ("won back", won))
@@ -132,12 +135,12 @@ def claims(result: Cleaning) -> list[Claim]:
     """Won ≥ 80% of lost, rearranged so that no mean that may be near 0 is divided by."""
     return [
         judge(
-            f"Cleaning wins back {WON_BACK:.0%} of the CIDEr that {method} loses to stray captions",
+            f"With misfits {remedy}, {method} wins back {WON_BACK:.0%} of the CIDEr it lost",
             result.name,
             f"CIDEr, cleaned ÷ ({WON_BACK:g} intact + {1 - WON_BACK:.1f} spoilt)",
-            scores["cleaned"],
+            scores[remedy],
             WON_BACK * scores["intact"] + (1 - WON_BACK) * scores["spoilt"],
             above=1,
         )
-        for method, scores in result.cider.items()
+        for (method, scores), remedy in product(result.cider.items(), REMEDIES)
     ]
