@@ -3,13 +3,16 @@ PROFILE ?= demo
 DATA ?= data
 BIN := .venv/bin
 
-.PHONY: study test lab check gpu install results pins
+.PHONY: study test rehearsal lab check gpu install results pins
 
 study: install  ## run every notebook and write results/$(PROFILE)/index.html
 	$(BIN)/python run_all.py --profile $(PROFILE) --data "$(DATA)"
 
 test: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+rehearsal: install  ## the paper profile on miniatures, and the demo twice
+	$(BIN)/python -m pytest -m rehearsal
 
 lab: install
 	$(BIN)/jupyter lab --config notebooks/jupyter_server_config.json notebooks

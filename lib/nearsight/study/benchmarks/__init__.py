@@ -4,7 +4,16 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from nearsight.study.benchmarks import annotation, captions, corpus, encoding, fisher, search, text
+from nearsight.study.benchmarks import (
+    annotation,
+    captions,
+    corpus,
+    encoding,
+    fisher,
+    scale,
+    search,
+    text,
+)
 from nearsight.study.benchmarks.measurement import Measurement
 from nearsight.study.fisher.photos import workload
 from nearsight.study.fisher.workload import Workload
@@ -21,6 +30,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Measurement]]] = {
     "float": lambda data: search.floats(),
     "consensus": lambda data: captions.consensus_speed(),
     "corpus": lambda data: corpus.large_corpus(),
+    "scale": lambda data: scale.coco_size(),
     "encoding": lambda data: encoding.encoding(_photos(data).pictures),
     "em": lambda data: fisher.em(_photos(data)),
     "fisher": lambda data: fisher.vectors(_photos(data)),

@@ -110,7 +110,8 @@ def tasks(chapter: Chapter) -> list[Task]:
             for split in ("train", "tune", "test")
             if len(dataset.splits.get(split, [])) > 1
         }
-        items = parts.pop("train") + more
+        tuning = {item.id for item in parts.get("tune", [])}  # MSVD's are training clips too
+        items = [item for item in parts.pop("train") if item.id not in tuning] + more
         result.append(Task(dataset.name, items, parts, chapter.best_encoder, profile.long_bits))
     return result
 
