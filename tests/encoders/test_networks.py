@@ -158,6 +158,7 @@ def test_int16_products_are_the_plain_ones(gelu, rng):
 @pytest.mark.parametrize(
     ("fused", "error"),
     [
+        pytest.param(_speed.in_float32, 1e-5, marks=needs_avx2),
         pytest.param(_speed.in_bfloat16, 0.02, marks=needs_bfloat16),
         pytest.param(_speed.in_int16, 0.001, marks=needs_avx2),
     ],

@@ -1,9 +1,10 @@
-"""SigLIP's towers with their matrix products in 16 bits. Sums of layers, and norms, stay float32.
+"""SigLIP's towers with faster matrix products. Sums of layers, and norms, stay float32.
 
 The weights are packed once, and the GELU is applied while a product is still in cache.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -17,8 +18,12 @@ Step = Callable[[torch.Tensor], torch.Tensor]
 Product = Callable[[torch.Tensor, torch.Tensor, bool], Step]  # from weight, bias, and if GELU
 
 
+def in_float32(tower: Any) -> Step:
+    return _tower(tower, partial(_packed_product, torch.float32))
+
+
 def in_bfloat16(tower: Any) -> Step:
-    return _tower(tower, _bfloat16_product)
+    return _tower(tower, partial(_packed_product, torch.bfloat16))
 
 
 def in_int16(tower: Any) -> Step:
@@ -36,12 +41,12 @@ def in_int16(tower: Any) -> Step:
     return run
 
 
-def _bfloat16_product(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Step:
-    packed, bias = torch.ops.mkldnn._reorder_linear_weight(weight.bfloat16(), ROWS), bias.bfloat16()
+def _packed_product(
+    kind: torch.dtype, weight: torch.Tensor, bias: torch.Tensor, gelu: bool
+) -> Step:
+    packed, bias = torch.ops.mkldnn._reorder_linear_weight(weight.to(kind), ROWS), bias.to(kind)
     then, variant = ("gelu", "tanh") if gelu else ("none", "")
-    return lambda x: torch.ops.mkldnn._linear_pointwise(
-        x.bfloat16(), packed, bias, then, [], variant
-    )
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x.to(kind), packed, bias, then, [], variant)
 
 
 def _int16_product(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Step:

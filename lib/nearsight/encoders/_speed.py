@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from llvmlite.binding import get_host_cpu_features
 
-from nearsight.encoders._fused import in_bfloat16, in_int16
+from nearsight.encoders._fused import in_bfloat16, in_float32, in_int16
 
 WORTH_FREEZING = 48  # pictures, which take about as long as freezing does
 
@@ -18,12 +18,6 @@ SpeedUp = Callable[[torch.nn.Module], Run]
 def has_bfloat16() -> bool:
     """In hardware. Emulated, it is several times slower than float32."""
     return bool(get_host_cpu_features().get("avx512bf16"))
-
-
-def gains_from_int16() -> bool:
-    """AVX-512 multiplies as many floats at once as AVX2 does 16-bit integers."""
-    features = get_host_cpu_features()
-    return bool(features.get("avx2") and not features.get("avx512f"))
 
 
 def plain(model: torch.nn.Module) -> Run:
@@ -55,4 +49,6 @@ def suited(family: str, device: str) -> SpeedUp:
         return frozen
     if device != "cpu" or family != "siglip":
         return plain
-    return in_bfloat16 if has_bfloat16() else in_int16 if gains_from_int16() else plain
+    # AVX-512 multiplies as many floats at once as AVX2 does 16-bit integers.
+    ways = {"avx512bf16": in_bfloat16, "avx512f": in_float32, "avx2": in_int16}
+    return next((way for need, way in ways.items() if get_host_cpu_features().get(need)), plain)

@@ -38,10 +38,9 @@ def encoding(
             options["int8"] = _in_int8
         if _speed.has_bfloat16():
             options["bfloat16"] = _autocast
-        if _speed.has_bfloat16() and network.family == "siglip":
-            options["bfloat16, fused (shipped)"] = _speed.in_bfloat16
-        if _speed.gains_from_int16() and network.family == "siglip":
-            options["int16, fused (shipped)"] = _speed.in_int16
+        if network.family == "siglip":
+            shipped = _speed.suited(network.family, "cpu")
+            options[f"fused {shipped.__name__.replace('_', ' ')} (shipped)"] = shipped
         if find_spec("onnxruntime") and find_spec("onnx"):
             options["ONNX Runtime"] = partial(_in_onnx_runtime, batch)
         plain = load(_speed.plain)
