@@ -70,8 +70,10 @@ def _delimited_rows(file: Path, keys: tuple[str, ...]) -> Iterator[tuple[int, Ro
                 yield number, dict(zip(columns, cells, strict=False))
             number = header_line + reader.line_num + 1
     except csv.Error as error:
+        too_long = f"a value is longer than {csv.field_size_limit():,} characters"
+        cause = too_long if "field limit" in str(error) else error
         raise NearsightError(
-            f"{file}, line {number}: {error}. Check that every opening quote is closed, and that "
+            f"{file}, line {number}: {cause}. Check that every opening quote is closed, and that "
             "quotes inside a quoted value are doubled and nothing follows the closing one."
         ) from error
 

@@ -6,9 +6,16 @@ from typing import Any
 
 from nearsight._errors import NearsightError
 
+MAX_BYTES = 10**9  # about two million items with five captions each
+
 
 def read_text(file: Path) -> str:
     try:
+        if file.stat().st_size > MAX_BYTES:
+            raise NearsightError(
+                f"{file} is too large to read; the limit is {MAX_BYTES / 1e9:g} GB. Split it, and "
+                "add the parts one at a time."
+            )
         return file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise NearsightError(

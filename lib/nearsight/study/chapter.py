@@ -1,7 +1,6 @@
 """A notebook's link to the run: its settings and data come in, its exhibits and claims go out."""
 
 import base64
-import io
 import json
 import re
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from matplotlib.figure import Figure
 from nearsight._cache import digest
 from nearsight._markup import spreadsheet_text, templates
 from nearsight._paths import expanded
+from nearsight._shelf import whole
 from nearsight.datasets import Dataset, Item
 from nearsight.datasets._demo import DEMOS
 from nearsight.encoders import Encoder
@@ -27,6 +27,7 @@ from nearsight.study.fisher.photos import workload
 from nearsight.study.fisher.workload import Workload
 from nearsight.study.profiles import configure
 from nearsight.study.splits import FRAMES, SPLITS, Clips, Part, Splits, encode, open_dataset
+from nearsight.study.style import as_png
 
 
 def slug(name: str) -> str:
@@ -188,12 +189,11 @@ class Chapter:
 
     def figure(self, name: str, figure: Figure, caption: str, publish: bool = True) -> None:
         """`publish=False` keeps a figure out of the docs, as one that shows a photo must be."""
-        file, buffer = f"figures/{self.name[:2]}_{slug(name)}.png", io.BytesIO()
-        figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
-        self._save(file, buffer.getvalue())
+        file, png = f"figures/{self.name[:2]}_{slug(name)}.png", as_png(figure)
+        self._save(file, png)
         if publish:
             self._exhibits[f"figure {name}"] = {"caption": caption, "file": file}
-        _show("figure", base64.b64encode(buffer.getvalue()).decode(), caption)
+        _show("figure", base64.b64encode(png).decode(), caption)
 
     def export(self, name: str, items: Sequence[Item], captions: Sequence[str]) -> None:
         """Save captions in COCO's submission format."""
@@ -224,4 +224,5 @@ class Chapter:
     def _write(self, name: str, content: bytes) -> None:
         if self._output:
             (self._output / name).parent.mkdir(parents=True, exist_ok=True)
-            (self._output / name).write_bytes(content)
+            with whole(self._output / name) as draft:
+                draft.write_bytes(content)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nearsight._errors import NearsightError
+from nearsight._shelf import whole
 from nearsight.datasets._text import read_text
 
 FORMAT_VERSION = 1
@@ -30,6 +31,5 @@ def read_record(folder: Path) -> Record:
 
 def write_record(folder: Path, record: Record) -> None:
     record["chapters"] = dict(sorted(record["chapters"].items()))
-    draft = folder / "record.json.part"
-    draft.write_text(json.dumps(record, indent=1, ensure_ascii=False), encoding="utf-8")
-    draft.replace(folder / "record.json")
+    with whole(folder / "record.json") as draft:
+        draft.write_text(json.dumps(record, indent=1, ensure_ascii=False), encoding="utf-8")

@@ -1,5 +1,6 @@
 """One look for every plot. A method keeps its colour and marker throughout."""
 
+import io
 from collections.abc import Iterable
 from typing import Any
 
@@ -33,6 +34,13 @@ styled = mpl.rc_context(
         "legend.frameon": False,
     }
 )
+
+
+@styled
+def as_png(figure: Figure) -> bytes:
+    """Most tick labels are made only now, so this needs the style too."""
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi=150, metadata={"Software": None})
+    return buffer.getvalue()
 
 
 def panels(
