@@ -4,6 +4,8 @@ import hashlib
 import io
 import json
 import os
+import re
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,12 +18,35 @@ import platformdirs
 from nearsight._errors import NearsightError
 
 FORMAT_VERSION = 1
+_ENTRY = re.compile(r"(.+?)(?:-[0-9a-f]{12,}(?:\.sqlite.*)?|\.sqlite.*)|(tmp)\w{8}")
 
 
 def cache_folder() -> Path:
     """NEARSIGHT_CACHE, or the user's cache folder."""
     root = os.environ.get("NEARSIGHT_CACHE") or platformdirs.user_cache_dir("nearsight")
     return Path(root) / f"v{FORMAT_VERSION}"
+
+
+def entries() -> dict[str, list[Path]]:
+    """What is cached, by its name without the digest. Files that are not ours are passed over."""
+    found: dict[str, list[Path]] = {}
+    for path in sorted(cache_folder().glob("*")):
+        if match := _ENTRY.fullmatch(path.name):
+            found.setdefault(match[1] or match[2], []).append(path)
+    return found
+
+
+def size_of(entry: Path) -> int:
+    return sum(file.stat().st_size for file in [entry, *entry.rglob("*")] if file.is_file())
+
+
+def remove(paths: Iterable[Path]) -> None:
+    """A folder first loses its name, since half of one would pass for a whole one."""
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path.rename(path.with_name(f"tmp{os.urandom(4).hex()}")))
+        else:
+            path.unlink(missing_ok=True)
 
 
 def digest(*parts: object) -> str:

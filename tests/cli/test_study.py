@@ -42,13 +42,11 @@ def test_refuses_before_any_work(arguments, message, tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_missing_dataset_says_how_to_obtain_it(tmp_path):
-    process = subprocess.run(
-        [*RUN_ALL, "00", "--profile", "small"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert process.returncode == 1
-    assert "Request Flickr8k_Dataset.zip" in process.stderr
-    assert "Traceback" not in process.stderr
+def test_a_missing_dataset_says_how_to_obtain_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match="1"):
+        main(["study", "00", "--profile", "small"])
+    assert "Request Flickr8k_Dataset.zip" in capsys.readouterr().err
 
 
 @pytest.fixture(scope="module")

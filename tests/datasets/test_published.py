@@ -68,7 +68,7 @@ def test_flickr8k_with_its_quirks(tmp_path):
 
 
 def test_a_missing_dataset_says_how_to_obtain_it(tmp_path):
-    with pytest.raises(NearsightError, match=r"cocodataset\.org"):
+    with pytest.raises(NearsightError, match="nearsight data fetch coco --data /"):
         locate("coco", tmp_path)
     with pytest.raises(NearsightError, match="not in a published layout"):
         load_dataset(tmp_path)

@@ -1,7 +1,10 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
+import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
@@ -61,6 +64,82 @@ def test_a_failed_rerun_keeps_the_earlier_results(folder):
     index = (folder / "out/index.html").read_text()
     assert "All is well." in index and "misspelt" in index
     assert (folder / "out/notebooks/01_good.failed.ipynb").exists()
+
+
+def test_a_notebook_without_data_is_skipped_and_the_rest_run(folder, capsys, monkeypatch):
+    notebook = nbformat.read(folder / "02_bad.ipynb", as_version=4)
+    notebook.cells[1].source += '\nclip_datasets = "msvd"'
+    nbformat.write(notebook, folder / "02_bad.ipynb")
+    foreign = folder / "jupyter/kernels/python3/kernel.json"  # which must not be used
+    foreign.parent.mkdir(parents=True)
+    foreign.write_text(json.dumps({"argv": ["false"], "display_name": "", "language": "python"}))
+    monkeypatch.setenv("JUPYTER_PATH", str(folder / "jupyter"))
+
+    assert run_in(folder, ["good", "bad"])
+    index = (folder / "out/index.html").read_text()
+    assert "nearsight data fetch msvd" in capsys.readouterr().err
+    assert "nearsight data fetch msvd" in index and "All is well." in index
+    assert "02_bad.html" not in index + (folder / "out/01_good.html").read_text()
+    with pytest.raises(NearsightError, match="02_bad lacked data"):
+        write_report(folder / "out", folder / "docs", None)
+    assert not run_in(folder, ["bad"])
+
+
+def test_a_profile_makes_do_with_the_datasets_that_are_there(tmp_path):
+    for mark in ("coco-val2017/captions_val2017.json", "msvd/AllVideoDescriptions.txt"):
+        (tmp_path / mark).parent.mkdir()
+        (tmp_path / mark).touch()
+
+    def planned(profile, **overrides):
+        return plan(select([], notebook_folder()), profile, tmp_path, tmp_path, overrides)
+
+    small = planned("small")
+    assert [each.name[:2] for each in small if each.lacking] == ["06", "07", "08"]
+    assert small[3].parameters["clip_datasets"] == "msvd" and "msrvtt" in small[3].left_out[0]
+    assert small[3].parameters["image_corpora"] == small[2].parameters["datasets"] == "coco-val2017"
+    assert [each.name[:2] for each in planned("paper") if not each.lacking] == ["05"]
+    assert planned("small", datasets="flickr8k")[2].lacking
+    assert not planned("small", labelled="demo")[8].lacking
+    with pytest.raises(NearsightError, match="no dataset .*flikr8k"):
+        planned("small", datasets="coco-val2017,flikr8k")
+
+
+INTERRUPTED = """import os, signal, subprocess, time
+child = subprocess.Popen(["sleep", "60"])
+open(f"{output}/notebooks/half", "w").close()
+open("pids", "w").write(f"{os.getpid()} {child.pid}")
+%s
+os.killpg(os.getppid(), signal.SIGINT)
+time.sleep(60)"""
+RUN = """import sys
+from pathlib import Path
+from nearsight.cli import main
+from nearsight.study import interruption, plan
+plan.notebook_folder, interruption.GRACE = Path.cwd, float(sys.argv[1])
+main(["study", "bad", "killed", "--output", "out"])"""
+
+
+@pytest.mark.parametrize(
+    ("deafness", "grace"), [("", "60"), ("signal.signal(signal.SIGINT, signal.SIG_IGN)", "0.1")]
+)
+def test_ctrl_c_leaves_nothing_behind(deafness, grace, folder):
+    notebook = nbformat.read(folder / "02_bad.ipynb", as_version=4)
+    notebook.cells[2].source = INTERRUPTED % deafness
+    nbformat.write(notebook, folder / "02_bad.ipynb")
+    done = subprocess.run(
+        [sys.executable, "-c", RUN, grace],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        start_new_session=True,
+        timeout=50,
+    )
+    assert done.returncode == 130
+    assert done.stderr.endswith("Interrupted. The finished chapters are kept.\n")
+    assert "Traceback" not in done.stderr and "03_killed" not in done.stderr
+    assert [path.name for path in (folder / "out").rglob("*")] == ["notebooks"]
+    for pid in map(int, (folder / "pids").read_text().split()):
+        assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
 def test_weights_are_checked_before_any_work(tmp_path):

@@ -3,12 +3,13 @@
 import io
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 
 import typer
 
 from nearsight import NearsightError
-from nearsight.cli import _annotate, _caption, _corpus, _search, _study
+from nearsight.cli import _annotate, _cache, _caption, _corpus, _data, _search, _study
 from nearsight.cli._options import printable
 
 __all__ = ["main"]
@@ -24,9 +25,11 @@ app.add_typer(_corpus.app, name="corpus")
 app.command()(_caption.caption)
 app.add_typer(_annotate.app, name="annotate")
 app.add_typer(_search.app, name="search")
+app.add_typer(_data.app, name="data")
 app.command(context_settings={"ignore_unknown_options": True})(_study.study)
 app.command()(_study.bench)
 app.command()(_study.report)
+app.command()(_cache.cache)
 
 
 def _printable_lines(text: str) -> str:
@@ -42,9 +45,10 @@ class _Printable(logging.Formatter):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. Mistakes in the input end in one line on standard error."""
-    warnings = logging.StreamHandler()
-    warnings.setFormatter(_Printable())
-    logging.basicConfig(handlers=[warnings])
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Printable())
+    logging.basicConfig(handlers=[handler])
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # our own refusal follows
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:

@@ -1,5 +1,6 @@
 """The published datasets: how each is recognised, read and obtained."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from nearsight.datasets._clips import MSRVTT_FILES, MSVD_FILES, read_msrvtt, rea
 from nearsight.datasets._coco import read_coco
 from nearsight.datasets._flickr8k import read_flickr8k
 from nearsight.datasets._items import Dataset
+from nearsight.datasets._releases import RELEASES
 from nearsight.datasets._table import read_table
 from nearsight.datasets._text import nearby
 
@@ -19,40 +21,20 @@ from nearsight.datasets._text import nearby
 class Layout:
     marks: tuple[str, ...]  # a folder that holds any of these files has this layout
     read: Callable[[Path], Dataset]
-    remedy: str
+    remedy: str = ""  # unless it can be fetched
 
 
 LAYOUTS = {
-    "coco": Layout(
-        ("captions_train201[47].json", "captions_val201[47].json"),
-        read_coco,
-        "Download train2014.zip, val2014.zip and annotations_trainval2014.zip from "
-        "https://cocodataset.org/#download and unzip them there.",
-    ),
-    "flickr8k": Layout(
-        ("Flickr8k.token.txt",),
-        read_flickr8k,
-        "Request Flickr8k_Dataset.zip and Flickr8k_text.zip at "
-        "https://forms.illinois.edu/sec/1713398 and unzip them there.",
-    ),
-    "msvd": Layout(
-        MSVD_FILES,
-        read_msvd,
-        "Download YouTubeClips.tar and AllVideoDescriptions.txt from "
-        "https://www.cs.utexas.edu/users/ml/clamp/videoDescription/ and unpack them there.",
-    ),
+    "coco": Layout(("captions_train201[47].json", "captions_val201[47].json"), read_coco),
+    "flickr8k": Layout(("Flickr8k.token.txt",), read_flickr8k),
+    "msvd": Layout(MSVD_FILES, read_msvd),
     "msrvtt": Layout(
         (MSRVTT_FILES,),
         read_msrvtt,
         "Obtain the clips and train_val_videodatainfo.json and test_videodatainfo.json of "
         "MSR-VTT (Xu et al. 2016) from its authors, and put them there.",
     ),
-    "mirflickr": Layout(
-        (_concepts.MIRFLICKR_MARK,),
-        _concepts.read_mirflickr,
-        "Download mirflickr25k.zip and mirflickr25k_annotations_v080.zip from "
-        "https://press.liacs.nl/mirflickr/mirdownload.html and unzip them there.",
-    ),
+    "mirflickr": Layout((_concepts.MIRFLICKR_MARK,), _concepts.read_mirflickr),
     "imageclef": Layout(
         (_concepts.IMAGECLEF_MARK,),
         _concepts.read_imageclef,
@@ -60,6 +42,8 @@ LAYOUTS = {
         "https://www.imageclef.org/2011/photo and put them there.",
     ),
 }
+PUBLISHED = {name: LAYOUTS[own.layout] for name, own in RELEASES.items() if own.layout in LAYOUTS}
+PUBLISHED |= LAYOUTS  # by the name of the folder
 
 
 def layouts_in(folder: Path) -> list[str]:
@@ -87,14 +71,32 @@ def load_dataset(source: str | Path) -> Dataset:
         ) from error
 
 
+def remedy(name: str, data: Path, options: str = "") -> str:
+    """How to put a published dataset under `data`."""
+    if name not in RELEASES:
+        return LAYOUTS[name].remedy
+    if data.absolute() != Path("data").absolute():
+        options += f" --data {shlex.quote(str(data))}"
+    release, command = RELEASES[name], f"'nearsight data fetch {name}{options}'"
+    if not release.form:
+        return f"Run {command}."
+    files = " and ".join(own.name for own in release.downloads)
+    return f"Request {files} at {release.form}, put them in its folder, and run {command}."
+
+
+def is_present(name: str, data: Path) -> bool:
+    if name in PUBLISHED:
+        return nearby(data / name, *PUBLISHED[name].marks) is not None
+    return (data / name).exists()
+
+
 def locate(name: str, data: Path) -> Path:
     """Where a published dataset, or a path of the user's, lies; or how to obtain it."""
-    if name in LAYOUTS:
-        if not nearby(data / name, *LAYOUTS[name].marks):
-            raise NearsightError(f"{name} was not found in {data / name}. {LAYOUTS[name].remedy}")
-    elif not (data / name).exists():
-        raise NearsightError(
-            f"There is no dataset {data / name}. Name a table, a dataset's folder, or one of: "
-            f"{', '.join(LAYOUTS)}."
-        )
-    return data / name
+    if is_present(name, data):
+        return data / name
+    if name in PUBLISHED:
+        raise NearsightError(f"{name} was not found in {data / name}. {remedy(name, data)}")
+    raise NearsightError(
+        f"There is no dataset {data / name}. Name a table, a dataset's folder, or one of: "
+        f"{', '.join(PUBLISHED)}."
+    )

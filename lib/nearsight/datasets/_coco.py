@@ -2,7 +2,7 @@
 
 The two years split the same photos differently, so they are never mixed: 2014, the paper's, is read
 if present. Du et al. tune on half of the validation set and test on the rest without saying which
-half; here the photos alternate in order of id.
+half; here the photos alternate in order of id. val2017 alone is a small corpus in its own right.
 """
 
 from collections import defaultdict
@@ -22,10 +22,12 @@ def read_coco(folder: Path) -> Dataset:
         train, validation = (_read_part(folder, f"{part}{year}") for part in ("train", "val"))
         splits = {"train": train, "tune": validation[0::2], "test": validation[1::2]}
         if train or validation:
+            is_starter = year == 2017 and not train
             return Dataset(
-                "COCO",
+                "COCO val2017" if is_starter else "COCO",
                 {name: items for name, items in splits.items() if items},
                 known_damaged=DAMAGED,
+                validation_only=is_starter,
             )
     raise NearsightError(
         f"{folder} has COCO's annotations but no folder of photos to match, such as train2014."

@@ -37,12 +37,15 @@ def read_mirflickr(folder: Path) -> Dataset:
             for number in _numbers(file):
                 labels[number].append(file.stem)
 
+    absent: list[int] = []
     if (folder / "train.txt").exists():
         numbers = {split: _numbers(folder / f"{split}.txt") for split in ("train", "test")}
     else:
         every = sorted(int(f.stem[2:]) for f in photos.glob("im*.jpg") if f.stem[2:].isdecimal())
         numbers = {"train": [n for n in every if (n - 1) % 5 < 3]}
         numbers["test"] = [n for n in every if (n - 1) % 5 >= 3]
+        tagged = {int(f.stem[4:]) for f in tags.glob("tags*.txt") if f.stem[4:].isdecimal()}
+        absent = sorted(tagged - set(every))
 
     def item(number: int) -> Item:
         file = tags / f"tags{number}.txt"
@@ -52,7 +55,7 @@ def read_mirflickr(folder: Path) -> Dataset:
         )
 
     splits = {split: list(map(item, own)) for split, own in numbers.items()}
-    return Dataset("MIRFLICKR", splits, concepts=tuple(concepts))
+    return Dataset("MIRFLICKR", splits, list(map(item, absent)), concepts=tuple(concepts))
 
 
 def read_imageclef(folder: Path) -> Dataset:

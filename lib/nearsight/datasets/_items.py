@@ -34,7 +34,8 @@ class Dataset:
     """Items by split. The study learns on `train`, picks settings on `tune` and reports `test`.
 
     `absent` holds the items whose files this copy lacks, and `known_damaged` the ids of those that
-    are damaged as published. `concepts` lists the labels, where a dataset does.
+    are damaged as published. `concepts` lists the labels, where a dataset does. Of a
+    `validation_only` copy, which has no training split, everything serves as one.
     """
 
     name: str
@@ -42,11 +43,12 @@ class Dataset:
     absent: list[Item] = field(default_factory=list)
     known_damaged: frozenset[str] = frozenset()
     concepts: tuple[str, ...] = ()
+    validation_only: bool = False
 
     def split(self, name: str = "train") -> list[Item]:
         """The items of one split, or of `all`."""
         name = split_name(name)
-        if name == "all":
+        if name == "all" or (name == "train" and self.validation_only):
             return list({item.id: item for own in self.splits.values() for item in own}.values())
         if name not in self.splits:
             raise NearsightError(

@@ -1,11 +1,11 @@
 """English synonyms, from WordNet's database files (their format is in wndb(5WN))."""
 
-import os
-import sys
 import zipfile
 from bisect import bisect_left
 from functools import cache, lru_cache
 from pathlib import Path
+
+from nearsight.datasets._wordnet import wordnet_files
 
 SENSES = 1  # of each part of speech; they are listed by frequency
 ENDINGS = {  # morphy(7WN)'s rules of detachment
@@ -14,8 +14,8 @@ ENDINGS = {  # morphy(7WN)'s rules of detachment
     "adj": "er: est: er:e est:e",
 }
 NO_WORDNET = (
-    "WordNet was not found, so queries are not expanded. Install Debian's wordnet-base or "
-    "conda-forge's nltk_data, or name its folder in NEARSIGHT_WORDNET."
+    "WordNet was not found, so queries are not expanded. Run 'nearsight data fetch wordnet', "
+    "or name its folder in NEARSIGHT_WORDNET."
 )
 
 
@@ -56,18 +56,5 @@ class WordNet:
 
 
 def find_wordnet() -> WordNet | None:
-    """NEARSIGHT_WORDNET, if it is set, is the only place tried."""
-    named = os.environ.get("NEARSIGHT_WORDNET")
-    nltk = (
-        Path(sys.prefix, "nltk_data"),
-        Path(sys.prefix, "lib/nltk_data"),
-        Path.home() / "nltk_data",
-    )
-    places = [Path("/usr/share/wordnet"), *(own / "corpora/wordnet" for own in nltk)]
-    for place in [Path(named)] if named else places:
-        for folder in (place, place / "dict"):
-            if (folder / "index.noun").is_file():
-                return WordNet(folder)
-        if zipfile.is_zipfile(archive := place.with_suffix(".zip")):
-            return WordNet(zipfile.Path(archive, "wordnet/"))
-    return None
+    files = wordnet_files()
+    return WordNet(files) if files else None

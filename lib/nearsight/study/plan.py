@@ -3,7 +3,7 @@
 import ast
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import nbformat
 from nearsight._errors import NearsightError, choose
 from nearsight._paths import expanded
 from nearsight.encoders import Encoder
+from nearsight.study.availability import availability
 from nearsight.study.profiles import PROFILES, Profile, configure
 
 RUN_OPTIONS = ("profile", "data", "output")
@@ -23,6 +24,8 @@ class Notebook:
     file: Path
     title: str
     parameters: dict[str, Any]
+    left_out: list[str] = field(default_factory=list)  # the datasets that it does without
+    lacking: list[str] = field(default_factory=list)  # those for want of which it is skipped
 
     @property
     def name(self) -> str:
@@ -96,8 +99,9 @@ def plan(
         if name not in declared:
             raise _unknown("parameter", name, sorted(declared))
 
-    options = {"profile": profile, "data": str(data.absolute()), "output": str(output.absolute())}
-    settings = {field.name for field in fields(Profile)}
+    data = expanded(data).absolute()
+    options = {"profile": profile, "data": str(data), "output": str(output.absolute())}
+    settings = {setting.name for setting in fields(Profile)}
     for each in notebooks:
         own = each.parameters
         own |= {name: _typed(name, overrides[name], own[name]) for name in overrides if name in own}
@@ -108,4 +112,8 @@ def plan(
         if own.get("weights"):  # the notebooks run in another folder
             own["weights"] = str(expanded(own["weights"]).absolute())
             Encoder(chosen.encoder, weights=own["weights"])
+        found = availability(own, chosen, data)
+        own |= found.parameters
+        each.left_out.extend(found.left_out)
+        each.lacking.extend(found.lacking)
     return notebooks

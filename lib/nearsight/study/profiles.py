@@ -34,6 +34,7 @@ class Profile:
     labelled: str = "mirflickr"  # photos with concepts and tags
     most_training: int = 8_000  # of those; the paper's number
     collections: tuple[str, ...] = ("multi30k/documents.jsonl", "cranfield")  # to search
+    stand_in: str = ""  # for photo datasets and image corpora that are absent
 
     @property
     def fisher_sizes(self) -> dict[str, tuple[int, ...]]:
@@ -78,6 +79,7 @@ PROFILES = {
         ("msrvtt", "msvd"),
         ("flickr8k", "stills/captions.csv"),
         n_seeds=5,
+        stand_in="coco-val2017",
     ),
     "paper": Profile(
         "paper",

@@ -32,6 +32,8 @@ def write_report(run: Path, docs: Path, benchmarks: Path | None) -> Path:
     for chapter in record["chapters"].values():
         if failure := chapter["failure"] or chapter.get("failed_rerun"):
             raise NearsightError(f"The run in {run} is incomplete: {failure}")
+    if skipped := sorted(record.get("skipped", {}).keys() - record["chapters"].keys()):
+        raise NearsightError(f"The run in {run} is incomplete: {', '.join(skipped)} lacked data.")
     chapters = [chapter for chapter in record["chapters"].values() if chapter.get("claims")]
     if not chapters:
         raise NearsightError(f"The run in {run} has no chapter with results.")

@@ -12,42 +12,75 @@ from typing import Any
 
 import nbformat
 import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
 from nearsight._errors import NearsightError
+from nearsight.study.interruption import Interruption
 from nearsight.study.plan import Notebook
-from nearsight.study.record import new_record, read_record, write_record
+from nearsight.study.record import Record, new_record, read_record, write_record
 from nearsight.study.site import FILE_FOLDERS, write_site
 
 
+class _ThisPython(AsyncKernelManager):
+    """A user's own kernel called python3 may belong to an environment without Nearsight."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **settings)
+
+
 def run(notebooks: Sequence[Notebook], profile: str, output: Path) -> bool:
-    """Whether all succeeded. The site is rewritten after each. A failure replaces no results."""
+    """Whether some ran and none failed. The site is rewritten after each.
+
+    A notebook that fails, is interrupted or is skipped for want of data replaces no results.
+    """
     record = read_record(output) if (output / "record.json").exists() else new_record(profile)
     if record["profile"] != profile:
         raise NearsightError(f"{output} holds a {record['profile']} run. Choose another --output.")
     (output / "notebooks").mkdir(parents=True, exist_ok=True)
-    succeeded = True
+    skipped, failures = record.setdefault("skipped", {}), []
     for place, notebook in enumerate(notebooks, start=1):
         print(f"[{place}/{len(notebooks)}] {notebook.name}", file=sys.stderr)
-        earlier = record["chapters"].get(notebook.name, {})
-        with TemporaryDirectory(prefix=".running-", dir=output.absolute()) as stage:
-            chapter = _execute(notebook, Path(stage))
-            if chapter["failure"] and earlier and not earlier["failure"]:
-                earlier["failed_rerun"] = chapter["failure"]
-                executed = Path(stage, "notebooks", notebook.file.name)
-                executed.replace(output / "notebooks" / f"{notebook.name}.failed.ipynb")
+        with Interruption() as interruption:
+            if notebook.lacking:
+                skipped[notebook.name] = {"title": notebook.title, "reasons": notebook.lacking}
+                _say("Skipped:", *notebook.lacking)
             else:
-                _forget(notebook.name, earlier, output)
-                for file in list(Path(stage).glob("*/*")):
-                    (output / file.parent.name).mkdir(exist_ok=True)
-                    file.replace(output / file.relative_to(stage))
-                record["chapters"][notebook.name] = chapter
-        write_record(output, record)
-        write_site(output, record)
-        outcome = chapter["failure"] or f"done in {chapter['seconds']} s"
-        print(f"      {outcome}", file=sys.stderr)
-        succeeded &= not chapter["failure"]
-    return succeeded
+                _say(*notebook.left_out)
+                chapter = _run_one(notebook, record, output, interruption)
+                skipped.pop(notebook.name, None)
+                failures.append(chapter["failure"])
+                _say(chapter["failure"] or f"done in {chapter['seconds']} s")
+            write_record(output, record)
+            write_site(output, record)
+    if names := [notebook.name for notebook in notebooks if notebook.lacking]:
+        print(f"Skipped for want of data: {', '.join(names)}.", file=sys.stderr)
+    return bool(failures) and not any(failures)
+
+
+def _say(*lines: str) -> None:
+    sys.stderr.writelines(f"      {line}\n" for line in lines)
+
+
+def _run_one(
+    notebook: Notebook, record: Record, output: Path, interruption: Interruption
+) -> dict[str, Any]:
+    earlier = record["chapters"].get(notebook.name, {})
+    with TemporaryDirectory(prefix=".running-", dir=output.absolute()) as stage:
+        chapter = _execute(notebook, Path(stage), interruption)
+        interruption.check()
+        if chapter["failure"] and earlier and not earlier["failure"]:
+            earlier["failed_rerun"] = chapter["failure"]
+            executed = Path(stage, "notebooks", notebook.file.name)
+            executed.replace(output / "notebooks" / f"{notebook.name}.failed.ipynb")
+        else:
+            _forget(notebook.name, earlier, output)
+            for file in list(Path(stage).glob("*/*")):
+                (output / file.parent.name).mkdir(exist_ok=True)
+                file.replace(output / file.relative_to(stage))
+            record["chapters"][notebook.name] = chapter
+    return chapter
 
 
 def _forget(name: str, chapter: dict[str, Any], output: Path) -> None:
@@ -59,7 +92,7 @@ def _forget(name: str, chapter: dict[str, Any], output: Path) -> None:
                 file.unlink()
 
 
-def _execute(notebook: Notebook, output: Path) -> dict[str, Any]:
+def _execute(notebook: Notebook, output: Path, interruption: Interruption) -> dict[str, Any]:
     executed = output / "notebooks" / notebook.file.name
     executed.parent.mkdir()
     summary = executed.with_suffix(".json")  # where `Chapter` leaves what it has to record
@@ -73,7 +106,9 @@ def _execute(notebook: Notebook, output: Path) -> dict[str, Any]:
             kernel_name="python3",
             cwd=notebook.file.parent,
             progress_bar={"desc": "      cells", "leave": False},
-            stderr_file=sys.stderr,
+            stderr_file=interruption,
+            on_cell_start=interruption.check,
+            kernel_manager_class=_ThisPython,
             extra_arguments=["--log-level=ERROR"],
         )
     except papermill.PapermillExecutionError as error:
@@ -89,6 +124,7 @@ def _execute(notebook: Notebook, output: Path) -> dict[str, Any]:
         "started": started.isoformat(timespec="seconds"),
         "seconds": round(time.perf_counter() - clock),
         "parameters": notebook.parameters,
+        "left_out": notebook.left_out,
     }
     if summary.exists():
         chapter |= json.loads(summary.read_text())

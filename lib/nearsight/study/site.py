@@ -44,6 +44,7 @@ def write_site(folder: Path, record: Record) -> None:
     index = templates.get_template("index.html").render(
         title="Nearsight",
         profile=record["profile"],
+        skipped=dict(sorted(record.get("skipped", {}).items())),
         files={
             name: sorted(file.name for file in (folder / name).glob("*")) for name in FILE_FOLDERS
         },

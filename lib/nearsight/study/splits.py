@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -88,8 +89,8 @@ def open_dataset(
     }
     if captioned and (lacking := sum(not item.captions for item in dataset.split("all"))):
         log.warning("%s: %d items have no caption and are left out.", dataset.name, lacking)
-    if needed and list(splits) == ["train"]:
-        items = sorted(splits["train"], key=lambda item: digest(item.id))
+    if needed and (list(splits) == ["train"] or dataset.validation_only):
+        items = sorted(chain(*splits.values()), key=lambda item: digest(item.id))
         held = len(items) * 15 // 100
         splits = {"train": items[2 * held :], "tune": items[:held], "test": items[held : 2 * held]}
     for split in needed:
@@ -98,7 +99,7 @@ def open_dataset(
                 f"The study needs at least two usable items in each of {', '.join(needed)}; "
                 f"{dataset.name} has {len(splits.get(split, []))} in {split}."
             )
-    return replace(dataset, splits=splits)
+    return replace(dataset, splits=splits, validation_only=False)
 
 
 def encode(items: list[Item], encoder: Encoder, frame: str = "middle") -> tuple[Part, list[str]]:

@@ -75,15 +75,15 @@ class Judged:
         return self._scores[key]
 
 
-def open_collections(chapter: Chapter, most: int | None = None) -> list[Judged]:
-    """One that is absent is noted, unless all are."""
+def open_collections(chapter: Chapter, only_one: bool = False) -> list[Judged]:
+    """One that is absent is noted. A chapter that takes `only_one` can also do with none."""
     names = chapter.profile.collections
     present = [name for name in names if name == "demo" or (chapter.data / name).exists()]
-    if not present:
+    if not present and not only_one:
         raise NearsightError(f"There is no collection {chapter.data / names[0]}. {REMEDY}")
     for name in (name for name in names if name not in present):
         chapter.note(f"The collection {name} is not under the data folder, and is left out.")
-    return [_open(name, chapter) for name in present[:most]]
+    return [_open(name, chapter) for name in present[: 1 if only_one else None]]
 
 
 def _open(name: str, chapter: Chapter) -> Judged:
