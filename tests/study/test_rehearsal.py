@@ -15,6 +15,7 @@ from nearsight.study.record import read_record
 pytestmark = pytest.mark.rehearsal
 
 RUN_ALL = [sys.executable, Path(__file__).parents[2] / "run_all.py"]
+TIMED = r"\b(?:ms|seconds|time)\b"
 
 
 def test_the_paper_profile_runs_on_miniatures_of_its_datasets(tmp_path):
@@ -31,3 +32,20 @@ def test_the_paper_profile_runs_on_miniatures_of_its_datasets(tmp_path):
     used = {name: own["items"] for each in chapters.values() for name, own in each["data"].items()}
     expected = {"COCO, train": 76, "COCO, test": 12, "MSVD, test": 6, "MIRFLICKR": 60}
     assert used.items() >= (expected | {"wikipedia": 60}).items()
+
+
+def untimed_tables(results):
+    tables = {file.name: pd.read_csv(file, dtype=str) for file in results.glob("tables/*.csv")}
+    for name, table in tables.items():
+        if name.endswith("claims.csv"):
+            table = table[~table.measure.str.contains(TIMED)]
+        tables[name] = table.loc[:, ~table.columns.str.contains(TIMED)].to_csv()
+    return tables
+
+
+def test_two_runs_from_nothing_give_the_same_tables(tmp_path, monkeypatch):
+    for name in ("first", "second"):
+        monkeypatch.setenv("NEARSIGHT_CACHE", str(tmp_path / name / "cache"))
+        subprocess.run([*RUN_ALL, "--output", tmp_path / name], check=True)
+    first = untimed_tables(tmp_path / "first")
+    assert len(first) > 30 and first == untimed_tables(tmp_path / "second")

@@ -4,22 +4,24 @@ Every stage leaves its files in a folder, and skips those that it finds.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import tee
+from functools import partial
+from itertools import chain, tee
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from nearsight._cluster import Held, shard_map, spread
 from nearsight._progress import progress
 from nearsight._shelf import kept_array, whole
 from nearsight._threads import spans
 from nearsight.fisher import FisherEncoder
 from nearsight.fisher._compact import as_bytes
 from nearsight.fisher._descriptors import KINDS, in_colour
-from nearsight.fisher._encoder import POOLINGS, suited_patches
+from nearsight.fisher._encoder import PICTURES_A_TASK, POOLINGS, suited_patches
 from nearsight.fisher._manhattan import manhattan_distances
 from nearsight.fisher._state import dump_encoder, load_encoder
-from nearsight.media._photos import Photos
+from nearsight.media._photos import Photos, load_photo
 
 KERNELS = [f"{kind} {pooling}" for kind in ("SIFT", "colour") for pooling in POOLINGS]
 POOLING_OF_REGION = [n for n, regions in enumerate(POOLINGS.values()) for _ in regions]
@@ -59,11 +61,8 @@ class Visual:
         self.encoders = [load_encoder(folder / f"{kind}.safetensors", device) for kind in KINDS]
 
     def vectors(self, pictures: Iterable[object]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each picture's nine of each kind. Both kinds describe the same patches."""
-        shape, colour = self.encoders
-        first, second = tee((picture, shape._describe(picture)) for picture in pictures)
-        of_shape = shape._encode(patches for _, patches in first)
-        return zip(of_shape, colour._encode(in_colour(*pair) for pair in second), strict=True)
+        """The nine of each kind for each picture, or for each absolute `Path`."""
+        return spread(partial(_vectors, *self.encoders), pictures, PICTURES_A_TASK)
 
     def shard(self, pictures: Iterable[object]) -> Shard:
         photos = [list(map(as_bytes, kinds)) for kinds in self.vectors(pictures)]
@@ -74,7 +73,7 @@ class Visual:
             for number, span in enumerate(self._spans):
                 if not all(file.exists() for file in self._files(number)):
                     shard = self._numbered_shard(
-                        (photos[i] for i in range(span.start, span.stop)), str(number)
+                        map(Path.absolute, photos.files[span]), str(number)
                     )
                     for file, vectors in zip(self._files(number), shard, strict=True):
                         kept_array(file, vectors.view)
@@ -105,27 +104,38 @@ class Visual:
         for file in self._folder.glob("distances-*"):
             file.unlink()
 
-    def distances(self, shard: Shard, first: int = 0) -> np.ndarray:
-        """(8, photos, T): to the training photos, from those of the shard numbered `first` on."""
-        others = map(self._load, range(first, len(self._spans)))
-        return np.concatenate([block_distances(shard, own, self._device) for own in others], axis=2)
+    def distances(self, shard: Shard) -> np.ndarray:
+        """(8, photos, T): to the training photos."""
+        return self._to_training(Held(shard), map(self._held, range(len(self._spans))))
 
     def _numbered_shard(self, pictures: Iterable[object], name: str) -> Shard:
         """The study overrides this, to keep more of a shard."""
         return self.shard(pictures)
 
     def _from_shard(self, number: int) -> np.ndarray:
-        own = self._load(number)
-        blocks = [block_distances(own, own, self._device)]
-        if number + 1 < len(self._spans):
-            blocks.append(self.distances(own, number + 1))
-        return np.concatenate(blocks, axis=2)
+        own, later = self._held(number), map(self._held, range(number + 1, len(self._spans)))
+        return self._to_training(own, chain([own], later))
+
+    def _to_training(self, shard: Held, others: Iterable[Held]) -> np.ndarray:
+        blocks = shard_map(block_distances, ((shard, own, self._device) for own in others))
+        return np.concatenate(list(blocks), axis=2)
 
     def _files(self, number: int) -> list[Path]:
         return [self._folder / f"{kind}-{number}.npy" for kind in KINDS]
 
-    def _load(self, number: int) -> Shard:
-        return [np.load(file, mmap_mode="r") for file in self._files(number)]
+    def _held(self, number: int) -> Held:
+        shard = [np.asarray(np.load(file, mmap_mode="r")) for file in self._files(number)]
+        return Held(shard, self, number)
+
+
+def _vectors(
+    shape: FisherEncoder, colour: FisherEncoder, sources: Iterable[object]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Both kinds describe the same patches."""
+    pictures = (load_photo(own) if isinstance(own, Path) else own for own in sources)
+    first, second = tee((picture, shape._describe(picture)) for picture in pictures)
+    of_shape = shape._encode(patches for _, patches in first)
+    return zip(of_shape, colour._encode(in_colour(*pair) for pair in second), strict=True)
 
 
 def block_distances(a: Sequence[np.ndarray], b: Sequence[np.ndarray], device: str) -> np.ndarray:

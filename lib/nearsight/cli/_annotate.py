@@ -7,12 +7,14 @@ from typing import Annotated
 
 import typer
 
+from nearsight import cluster
 from nearsight.cli._options import (
     AsJson,
     AsXmp,
     Device,
     Method,
     Network,
+    Scheduler,
     Split,
     printable,
     write_xmp,
@@ -41,19 +43,21 @@ def train(
         int, typer.Option(help="For paper: Gaussians. The model's size and time grow with them.")
     ] = 256,
     device: Device = "auto",
+    scheduler: Scheduler = None,
 ) -> None:
     """Make a model, or replace one. An interrupted run resumes."""
     from nearsight.annotation import train_annotator
 
-    trained = train_annotator(
-        model,
-        source,
-        split=split,
-        method=method,
-        n_components=components,
-        encoder=encoder,
-        device=device,
-    )
+    with cluster(scheduler):
+        trained = train_annotator(
+            model,
+            source,
+            split=split,
+            method=method,
+            n_components=components,
+            encoder=encoder,
+            device=device,
+        )
     print(
         f"{model} has learned {len(trained.concepts):,} concepts from {trained.photos:,} photos; "
         f"{len(trained.skipped):,} skipped."
@@ -79,16 +83,18 @@ def predict(
     as_json: AsJson = False,
     xmp: AsXmp = False,
     device: Device = "auto",
+    scheduler: Scheduler = None,
 ) -> None:
     """Give photos their concepts."""
     from nearsight.annotation import Annotator
 
     annotator = Annotator(model, threshold=threshold, tags=tags, device=device)
     skipped: list[str] = []
-    for each in annotator.annotate_all(source, split=split, on_skip=skipped.append):
-        if xmp and each.labels:
-            write_xmp(each.file, skipped, keywords=each.labels)
-        labels = ", ".join(f"{label} ({each.scores[label]:.2f})" for label in each.labels)
-        text = printable(f"{each.file}: {labels or 'no concept'}")
-        print(json.dumps(asdict(each)) if as_json else text, flush=True)
+    with cluster(scheduler):
+        for each in annotator.annotate_all(source, split=split, on_skip=skipped.append):
+            if xmp and each.labels:
+                write_xmp(each.file, skipped, keywords=each.labels)
+            labels = ", ".join(f"{label} ({each.scores[label]:.2f})" for label in each.labels)
+            text = printable(f"{each.file}: {labels or 'no concept'}")
+            print(json.dumps(asdict(each)) if as_json else text, flush=True)
     raise typer.Exit(1 if skipped else 0)

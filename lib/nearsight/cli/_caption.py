@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
+from nearsight import cluster
 from nearsight._errors import NearsightError
 from nearsight.cli._corpus import Folder, OwnEncoder, OwnFrame, Weights, named_encoder
-from nearsight.cli._options import AsJson, AsXmp, Method, write_xmp
+from nearsight.cli._options import AsJson, AsXmp, Method, Scheduler, write_xmp
 
 
 def caption(
@@ -41,6 +42,7 @@ def caption(
     xmp: AsXmp = False,
     encoder: OwnEncoder = None,
     weights: Weights = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Caption pictures and clips, with the evidence for each caption."""
     if as_json + as_csv + as_html + as_vtt > 1:
@@ -62,12 +64,13 @@ def caption(
                 write_xmp(each.file, skipped, description=each.caption)
             yield each
 
-    if as_vtt:
-        _output.write_vtt(captioner.caption_shots(paths[0]))
-    elif as_html:
-        _output.write_html(captions(), captioner._frame)
-    elif as_csv:
-        _output.write_csv(captions(), with_confidence=method == "best")
-    else:
-        (_output.write_json if as_json else _output.write_text)(captions())
+    with cluster(scheduler):
+        if as_vtt:
+            _output.write_vtt(captioner.caption_shots(paths[0]))
+        elif as_html:
+            _output.write_html(captions(), captioner._frame)
+        elif as_csv:
+            _output.write_csv(captions(), with_confidence=method == "best")
+        else:
+            (_output.write_json if as_json else _output.write_text)(captions())
     raise typer.Exit(1 if skipped else 0)

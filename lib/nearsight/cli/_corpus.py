@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nearsight import cluster
 from nearsight._errors import NearsightError
-from nearsight.cli._options import AsJson, Split, printable
+from nearsight.cli._options import AsJson, Scheduler, Split, printable
 
 if TYPE_CHECKING:
     from nearsight.captioning import Added
@@ -64,14 +65,16 @@ def build(
     bits: Annotated[int, typer.Option(help="The length of a code, a multiple of 8.")] = 512,
     frame: Annotated[str, typer.Option(help=FRAME_HELP)] = "middle",
     weights: Weights = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Make a new corpus."""
     from nearsight.captioning import build_corpus
 
     network = named_encoder(encoder, weights) or "resnet50"
-    added = build_corpus(
-        folder, source, split=split, encoder=network, hasher=hasher, bits=bits, frame=frame
-    )
+    with cluster(scheduler):
+        added = build_corpus(
+            folder, source, split=split, encoder=network, hasher=hasher, bits=bits, frame=frame
+        )
     _report(folder, added)
 
 
@@ -83,12 +86,15 @@ def add(
     frame: OwnFrame = None,
     encoder: OwnEncoder = None,
     weights: Weights = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Add the files that are new, and new captions to those that are not."""
     from nearsight.captioning import Corpus
 
     network = named_encoder(encoder, weights)
-    _report(folder, Corpus(folder).add(source, split=split, encoder=network, frame=frame))
+    with cluster(scheduler):
+        added = Corpus(folder).add(source, split=split, encoder=network, frame=frame)
+    _report(folder, added)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})  # MSVD's ids can start with a dash

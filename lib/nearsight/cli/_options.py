@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
+from nearsight._cluster import VARIABLE
+
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
 Device = Annotated[str, typer.Option(help="cpu, cuda or auto.")]
 Method = Annotated[str, typer.Option(help="paper or best.")]
@@ -11,6 +13,12 @@ Network = Annotated[
     str, typer.Option("--encoder", help="For best: siglip, dinov2, resnet50, resnet18 or vgg16.")
 ]
 AsXmp = Annotated[bool, typer.Option("--xmp", help="Also write a sidecar beside each file.")]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", envvar=VARIABLE, help="A Dask scheduler, whose workers share the work."
+    ),
+]
 Split = Annotated[str, typer.Option(help="train, tune, test or all.")]
 
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nearsight import cluster
 from nearsight._errors import NearsightError
-from nearsight.cli._options import AsJson, Device, Method, Network, Split, printable
+from nearsight.cli._options import AsJson, Device, Method, Network, Scheduler, Split, printable
 
 if TYPE_CHECKING:
     from nearsight.search import Indexed
@@ -43,29 +44,39 @@ def build(
         Path | None, typer.Option(help="An annotation model whose colour mixture to use.")
     ] = None,
     device: Device = "auto",
+    scheduler: Scheduler = None,
 ) -> None:
     """Make an index, or replace one. An interrupted run resumes."""
     from nearsight.search import build_index
 
-    built = build_index(
-        index,
-        source,
-        split=split,
-        method=method,
-        pictures=pictures,
-        model=model,
-        encoder=encoder,
-        device=device,
-    )
+    with cluster(scheduler):
+        built = build_index(
+            index,
+            source,
+            split=split,
+            method=method,
+            pictures=pictures,
+            model=model,
+            encoder=encoder,
+            device=device,
+        )
     _report(index, built)
 
 
 @app.command()
-def add(index: Index, source: Source, split: Split = "train", device: Device = "auto") -> None:
+def add(
+    index: Index,
+    source: Source,
+    split: Split = "train",
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+) -> None:
     """Add the documents that are new, and new text to those that are not."""
     from nearsight.search import add_to_index
 
-    _report(index, add_to_index(index, source, split=split, device=device))
+    with cluster(scheduler):
+        built = add_to_index(index, source, split=split, device=device)
+    _report(index, built)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})  # an id can start with a dash

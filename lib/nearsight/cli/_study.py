@@ -1,14 +1,16 @@
 """`study`, `bench` and `report`."""
 
 import json
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from nearsight._cluster import VARIABLE, cluster
 from nearsight._errors import NearsightError, choose
-from nearsight.cli._options import AsJson
+from nearsight.cli._options import AsJson, Scheduler
 
 
 def _split(words: list[str]) -> tuple[list[str], dict[str, str]]:
@@ -42,6 +44,7 @@ def study(
     output: Annotated[
         Path | None, typer.Option(help="Where the results go. Default: results/PROFILE.")
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run the notebooks and write the results site."""
     from nearsight.study.plan import notebook_folder, plan, select
@@ -52,6 +55,9 @@ def study(
 
     from nearsight.study.runner import run
 
+    if scheduler is not None:
+        with cluster(scheduler):  # a fault is reported once, and not by every notebook
+            os.environ[VARIABLE] = scheduler  # for their kernels
     succeeded = run(notebooks, profile, output)
     print(output / "index.html")
     raise typer.Exit(0 if succeeded else 1)
@@ -70,6 +76,7 @@ def bench(
     from nearsight.study.benchmarks import BENCHMARKS
     from nearsight.study.benchmarks.measurement import describe
 
+    os.environ.pop(VARIABLE, None)  # it is this machine that is timed
     agreed = True
     for benchmark in [choose(BENCHMARKS, name, "benchmark") for name in names or BENCHMARKS]:
         for measurement in benchmark(data):

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from threading import Lock
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
 
 from nearsight._cache import Cache, digest
 from nearsight._checks import check_caption
+from nearsight._cluster import current_workers, spread
 from nearsight._errors import NearsightError, UnreadableFile, choose
 from nearsight._paths import expanded
 from nearsight._progress import log, progress
@@ -21,6 +24,10 @@ from nearsight.media._frames import Frame, check_frame, moments
 
 BATCH_SIZES = {"cpu": 8, "cuda": 128}  # on a CPU, larger batches fall out of cache and run slower
 DECODED_SIDE = 2 * SIDE  # a JPEG at least twice as large again is decoded at a reduced size
+BATCHES_A_TASK = 4  # on a cluster, at most
+
+R = TypeVar("R")
+Batch = tuple[dict[str, np.ndarray], dict[str, str]]  # arrays, and causes of failure, by key
 
 
 @dataclass(frozen=True)
@@ -92,9 +99,8 @@ class Encoder:
         known = dict(cache.get(distinct))
         new = [key for key in distinct if key not in known]
         with progress(len(new), f"Reading with {self.name}", "texts", delay=10) as bar:
-            for span in spans(len(new), 3 * BATCH_SIZES[self._device]) if new else ():
-                rows = _unit_length(self._read(new[span])).astype("<f4")
-                cache.put(batch := dict(zip(new[span], map(bytes, rows), strict=True)))
+            for batch in self._run(Encoder._text_rows, new, 3 * BATCH_SIZES["cpu"]):
+                cache.put(batch)
                 known |= batch
                 bar.update(len(batch))
         features = np.frombuffer(bytearray().join(known[key] for key in keys), "<f4")
@@ -132,25 +138,48 @@ class Encoder:
             features[wanted.pop(key)] = np.frombuffer(value, "<f4")
         advance(len(paths) - len(wanted))
 
-        unknown = {key: paths[positions[0]] for key, positions in wanted.items()}
-        for pictures, causes in self._batches(unknown, frame):
+        unknown = [(key, paths[positions[0]].absolute()) for key, positions in wanted.items()]
+        rows_of = Encoder._verified_rows if unknown and current_workers() else Encoder._rows
+        for rows, causes in self._run(partial(rows_of, frame=frame), unknown, BATCH_SIZES["cpu"]):
             for key, cause in causes.items():
                 skipped |= {at: f"{paths[at]}: {cause}" for at in wanted[key]}
-            rows = dict(zip(pictures, self._infer(list(pictures.values())), strict=True))
             cache.put({key: row.astype("<f4").tobytes() for key, row in rows.items()})
             for key, row in rows.items():
                 features[wanted[key]] = row
-            advance(len(pictures) + len(causes))
+            advance(len(rows) + len(causes))
 
         kept = [position for position in range(len(paths)) if position not in skipped]
         return Encoded(features[kept] if skipped else features, kept, dict(sorted(skipped.items())))
 
-    def _batches(
-        self, files: dict[str, Path], frame: Frame
-    ) -> Iterator[tuple[dict[str, np.ndarray], dict[str, str]]]:
+    def _run(self, method: Callable[..., Iterable[R]], items: list[Any], batch: int) -> Iterable[R]:
+        """`method(self, items)`, or the same by each worker's own encoder for some batches."""
+        if not items:
+            return ()
+        if not (workers := current_workers()):
+            return method(self, items)
+        size = batch * min(-(-len(items) // (batch * workers.threads())), BATCHES_A_TASK)
+        weights = self._weights and self._weights.absolute()
+        recipe = self.name, weights, self._requested_device, self.fingerprint
+        return spread(partial(_on_worker, recipe, method), items, size)
+
+    def _text_rows(self, texts: list[str]) -> Iterator[dict[str, bytes]]:
+        for span in spans(len(texts), 3 * BATCH_SIZES[self._device]):
+            rows = _unit_length(self._read(texts[span])).astype("<f4")
+            yield dict(zip(texts[span], map(bytes, rows), strict=True))
+
+    def _rows(self, files: list[tuple[str, Path]], frame: Frame) -> Iterator[Batch]:
+        for pictures, causes in self._batches(dict(files), frame):
+            yield dict(zip(pictures, self._infer(list(pictures.values())), strict=True)), causes
+
+    def _verified_rows(self, files: list[tuple[str, Path]], frame: Frame) -> Iterator[Batch]:
+        """Another machine may have another file at a path, whose features would stay cached."""
+        for key, file in files:
+            if not key.startswith(content_id(file)):
+                raise UnreadableFile(file, "it has other contents")
+        return self._rows(files, frame)
+
+    def _batches(self, files: dict[str, Path], frame: Frame) -> Iterator[Batch]:
         """Prepared pictures and causes of failure, by key, decoded one batch ahead of their use."""
-        if not files:
-            return
         keys = list(files)
         frames = len(moments(frame)) if any(map(is_clip, files.values())) else 1
         size = max(1, BATCH_SIZES[self._device] // frames)
@@ -182,6 +211,24 @@ class Encoder:
         frames = _unit_length(self._forward(np.concatenate(files)))
         firsts = np.cumsum([0, *map(len, files[:-1])])
         return _unit_length(np.add.reduceat(frames, firsts))
+
+
+_network_in_use = Lock()  # a worker may run several tasks at once
+
+
+def _on_worker(
+    recipe: tuple[Any, ...], method: Callable[..., Iterable[R]], items: Iterable[object]
+) -> list[R]:
+    with _network_in_use:
+        return list(method(_kept_encoder(*recipe), items))
+
+
+@lru_cache(2)
+def _kept_encoder(name: str, weights: Path | None, device: str, fingerprint: str) -> Encoder:
+    encoder = Encoder(name, weights=weights, device=device)
+    if weights and encoder.fingerprint != fingerprint:
+        raise UnreadableFile(weights, "it has other contents")
+    return encoder
 
 
 def _unit_length(features: np.ndarray) -> np.ndarray:

@@ -33,6 +33,13 @@ def shard_sums(points: np.ndarray, model: Model, cutoff: float = 0.0) -> Sums:
     return Sums(counts, moments[..., :n_features], log_likelihood)
 
 
+def added(parts: Iterable[Sums]) -> Sums:
+    total = Sums(0.0, 0.0)
+    for part in parts:
+        total = Sums(*(a + b for a, b in zip(total, part, strict=True)))
+    return total
+
+
 def _shards(n_rows: int, total: int) -> list[slice]:
     """`total` rows are being shared among the threads."""
     return spans(n_rows, min(max(-(-total // thread_count()), BLOCK), ROWS_A_SHARD))
@@ -55,11 +62,11 @@ class Cpu:
         shards = _shards(len(points), len(points))
 
         def sums(model: Model) -> Sums:
-            total = Sums(0.0, 0.0)
-            for wave in spans(len(shards), 8 * thread_count()):
-                for part in thread_map(lambda rows: shard_sums(points[rows], model), shards[wave]):
-                    total = Sums(*(a + b for a, b in zip(total, part, strict=True)))
-            return total
+            return added(
+                part
+                for wave in spans(len(shards), 8 * thread_count())
+                for part in thread_map(lambda rows: shard_sums(points[rows], model), shards[wave])
+            )
 
         return sums
 

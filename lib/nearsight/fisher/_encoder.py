@@ -1,6 +1,7 @@
 """Pictures to the paper's nine Fisher vectors, or to its light one (sections 2 and 3)."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -10,15 +11,17 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from nearsight._checks import check_count
+from nearsight._cluster import spread
 from nearsight._errors import NearsightError, choose
 from nearsight._threads import matmul, spans
 from nearsight.fisher._descriptors import KINDS, Descriptors, Picture, describe
 from nearsight.fisher._mixture import GaussianMixture
 from nearsight.fisher._patches import CELL_SIZES
-from nearsight.fisher._vectors import encode, fisher_vectors
+from nearsight.fisher._vectors import ONE_REGION, encode
 
 SIFT_DIMENSIONS = 80
 LIGHT_STEP = 16
+PICTURES_A_TASK, LIGHT_PICTURES_A_TASK = 4, 16  # on a cluster
 POINTS_FOR_PCA = 200_000
 VARIANCE_FLOOR = 1e-3  # of the mean variance of a feature
 
@@ -126,18 +129,25 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Iterable[Picture]) -> np.ndarray:
         """(pictures, 9, 2 K D): whole, Harris-Laplace, thirds from the top, quarters by row."""
         check_is_fitted(self)
-        vectors = self._encode(map(self._describe, _several(X)))
+        vectors = spread(self._nine, _several(X), PICTURES_A_TASK)
         return np.fromiter(vectors, np.dtype((np.float32, (9, 2 * self.gmm_.means_.size))))
 
     def transform_light(self, X: Iterable[Picture]) -> np.ndarray:
         """(pictures, 2 K D): a grid of 16 pixels, with no corners and no pooling."""
         check_is_fitted(self)
+        vectors = spread(self._light, _several(X), LIGHT_PICTURES_A_TASK)
+        return np.fromiter(vectors, np.dtype((np.float32, 2 * self.gmm_.means_.size)))
+
+    def _nine(self, pictures: Iterable[Picture]) -> Iterator[np.ndarray]:
+        return self._encode(map(self._describe, pictures))
+
+    def _light(self, pictures: Iterable[Picture]) -> Iterator[np.ndarray]:
         patches = (
             describe(each, self.kind, step=LIGHT_STEP, cells=self.cells, corners=False)
-            for each in _several(X)
+            for each in pictures
         )
-        sets = (self._reduced(own.values) for own in patches)
-        return fisher_vectors(sets, self.gmm_, device=self.device)
+        groups = ([self._reduced(own.values)] for own in patches)
+        return (own[0] for own in encode(groups, self.gmm_, ONE_REGION, device=self.device))
 
     def _describe(self, picture: Picture) -> Descriptors:
         return describe(picture, self.kind, step=self.step, cells=self.cells)
@@ -157,8 +167,9 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
             raise NearsightError("fit needs to know how many pictures there are: pass a list.")
         points, filled = np.empty((check_count(self.n_points, "n_points"), width), np.float32), 0
         chosen = np.sort(rng.permutation(len(pictures))[: self.n_points])
-        for place, number in enumerate(chosen.tolist()):
-            values = self._describe(pictures[number]).values
+        drawn = (pictures[number] for number in chosen.tolist())
+        for place, patches in enumerate(spread(partial(map, self._describe), drawn, 1)):
+            values = patches.values
             share = min((self.n_points - filled) // (len(chosen) - place), len(values))
             points[filled : filled + share] = values[rng.choice(len(values), share, replace=False)]
             filled += share

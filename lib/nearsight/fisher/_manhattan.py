@@ -4,6 +4,7 @@ The vectors are cut into strips. A block of rows' strips stays in the second-lev
 other side's pass over it, four at a time in the first.
 """
 
+from itertools import combinations_with_replacement, product
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
+from nearsight._cluster import Held, current_workers, shard_map
 from nearsight._errors import NearsightError
 from nearsight._gpu import compiled, find_cupy, launch
 from nearsight._threads import spans, thread_map
@@ -22,6 +24,7 @@ BLOCK = 48  # rows; a task is one block against several
 BLOCKS_A_TASK = 4
 GPU_BLOCK, GPU_STRIP = 4096, 2048
 LEAST_FOR_GPU = 1 << 20  # pairs; fewer would leave most of it idle
+SHARD_ROWS, SHARD_BYTES = 2048, 64 << 20  # on a cluster, at most
 
 
 def manhattan_distances(
@@ -43,7 +46,27 @@ def manhattan_distances(
     x = _read_only(x, kind)
     y = x if is_same else _read_only(y, kind)
 
+    height = min(SHARD_ROWS, max(1, SHARD_BYTES // max(1, x.shape[1] * x.itemsize)))
+    if max(len(x), len(y)) > height and current_workers():
+        return _sharded(x, y, height, device)
+    return _distances(x, y, device)
+
+
+def _sharded(x: np.ndarray, y: np.ndarray, height: int, device: str) -> np.ndarray:
+    xs = [(rows, Held(x[rows])) for rows in spans(len(x), height)]
+    ys = xs if x is y else [(rows, Held(y[rows])) for rows in spans(len(y), height)]
+    pairs = list(combinations_with_replacement(xs, 2) if x is y else product(xs, ys))
+    blocks = shard_map(_distances, ((a, b, device) for (_, a), (_, b) in pairs))
     distances = np.zeros((len(x), len(y)))
+    for ((rows, _), (columns, _)), block in zip(pairs, blocks, strict=True):
+        distances[rows, columns] = block
+        if x is y:
+            distances[columns, rows] = block.T
+    return distances
+
+
+def _distances(x: np.ndarray, y: np.ndarray, device: str) -> np.ndarray:
+    distances, is_same = np.zeros((len(x), len(y))), x is y
     xp = find_cupy("cpu" if device == "auto" and distances.size < LEAST_FOR_GPU else device)
     height, width = (GPU_BLOCK, GPU_BLOCK) if xp else (BLOCK, BLOCK * BLOCKS_A_TASK)
     tasks = [

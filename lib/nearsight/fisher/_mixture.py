@@ -12,10 +12,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from nearsight._checks import check_count
+from nearsight._cluster import current_workers
 from nearsight._errors import NearsightError
-from nearsight.fisher._cpu import posteriors
+from nearsight.fisher._cpu import ROWS_A_SHARD, posteriors
 from nearsight.fisher._devices import backend
 from nearsight.fisher._model import Model, Sums, as_points
+from nearsight.fisher._spread import Spread
 from nearsight.fisher._start import Parameters, start
 
 EMPTY = 1e-3  # of a point
@@ -55,7 +57,9 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """`X` may be a memory map. It is read a chunk at a time, and never copied whole."""
-        device, points = backend(self.device), self._checked(X)
+        points = self._checked(X)
+        is_spread = len(points) > ROWS_A_SHARD and current_workers()
+        device = Spread(self.device) if is_spread else backend(self.device)
         logging.getLogger("nearsight").info("Fitting the mixture on the %s.", device.name)
         floor = max(self.reg_covar, LEAST_VARIANCE)
         parameters, summed = self._start(points, floor), device.summing(points)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearsight._checks import check_bits, check_count
+from nearsight._cluster import Held, current_workers, shard_map
 from nearsight._errors import NearsightError
 from nearsight._threads import spans, thread_count, thread_map
 from nearsight.hashing._scan import ID_BITS, scan
@@ -13,6 +14,8 @@ from nearsight.hashing._simd import LANES
 
 QUERIES_A_TASK = 128
 BYTES_A_THREAD = 4 << 20  # scanning less than this takes no longer than waking a thread
+BYTES_A_SHARD = 64 << 20  # on a cluster; an index of one shard is quicker to search than to ask for
+KEYS_A_SHARD = 1 << 20  # that a worker returns at a time
 
 
 class HammingIndex:
@@ -49,23 +52,25 @@ class HammingIndex:
         if k == 0 or len(words) == 0:
             return np.empty((len(words), k), np.int32), np.empty((len(words), k), np.int64)
 
-        # Threads share out the queries when there are enough of them, and otherwise the codes.
-        threads = min(thread_count(), max(1, size * words.nbytes // BYTES_A_THREAD))
-        if len(words) >= 8 * threads:
-            batches = spans(len(words), min(QUERIES_A_TASK, -(-len(words) // threads)))
-            shards = [slice(0, size)]
+        if size * self.n_bits // 8 > BYTES_A_SHARD and current_workers():
+            batches = spans(len(words), max(1, KEYS_A_SHARD // k))
+            keys = np.vstack([self._sharded_keys(size, words[rows], k) for rows in batches])
         else:
-            batches = [slice(0, len(words))]
-            shards = spans(size, -(-size // (threads * LANES)) * LANES)
-
-        def nearest(task: tuple[slice, slice]) -> np.ndarray:
-            batch, shard = task
-            found = min(k, shard.stop - shard.start)
-            return np.sort(scan(self._tiles, shard.start, shard.stop, words[batch], found))
-
-        parts = thread_map(nearest, [(batch, shard) for batch in batches for shard in shards])
-        keys = np.vstack(parts) if len(shards) == 1 else np.sort(np.hstack(parts))[:, :k]
+            keys = nearest_keys(self._tiles, size, words, k)
         return (keys >> ID_BITS).astype(np.int32), keys & ((1 << ID_BITS) - 1)
+
+    def _sharded_keys(self, size: int, words: np.ndarray, k: int) -> np.ndarray:
+        """Workers keep their shards. After `add`, only the last one and new ones are sent."""
+        shards = spans(size, -(-8 * BYTES_A_SHARD // (self.n_bits * LANES)) * LANES)
+
+        def task(shard: slice) -> tuple[Held, int, np.ndarray, int]:
+            tiles = self._tiles[shard.start // LANES : -(-shard.stop // LANES)]
+            return Held(tiles, self, shard.start, shard.stop), shard.stop - shard.start, words, k
+
+        keys = np.empty((len(words), 0), np.int64)
+        for shard, own in zip(shards, shard_map(nearest_keys, map(task, shards)), strict=True):
+            keys = np.sort(np.hstack([keys, own + shard.start]))[:, :k]
+        return keys
 
     def _reserve(self, size: int) -> None:
         grown = self._blank_tiles(-(-size // LANES))
@@ -89,3 +94,23 @@ class HammingIndex:
                 f"not {array.dtype} of shape {array.shape}. numpy.packbits packs single bits."
             )
         return np.ascontiguousarray(array).view(self._word)
+
+
+def nearest_keys(tiles: np.ndarray, size: int, words: np.ndarray, k: int) -> np.ndarray:
+    """Sorted keys (queries, up to k) of the nearest among the first `size` codes."""
+    # Threads share out the queries when there are enough of them, and otherwise the codes.
+    threads = min(thread_count(), max(1, size * words.nbytes // BYTES_A_THREAD))
+    if len(words) >= 8 * threads:
+        batches = spans(len(words), min(QUERIES_A_TASK, -(-len(words) // threads)))
+        shards = [slice(0, size)]
+    else:
+        batches = [slice(0, len(words))]
+        shards = spans(size, -(-size // (threads * LANES)) * LANES)
+
+    def nearest(task: tuple[slice, slice]) -> np.ndarray:
+        batch, shard = task
+        found = min(k, shard.stop - shard.start)
+        return np.sort(scan(tiles, shard.start, shard.stop, words[batch], found))
+
+    parts = thread_map(nearest, [(batch, shard) for batch in batches for shard in shards])
+    return np.vstack(parts) if len(shards) == 1 else np.sort(np.hstack(parts))[:, :k]

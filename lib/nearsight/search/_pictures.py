@@ -1,14 +1,16 @@
 """Light Fisher vectors of a collection's pictures, on disk as bytes."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from nearsight._cluster import spread
 from nearsight._shelf import whole
 from nearsight.fisher import FisherEncoder
 from nearsight.fisher._compact import STEPS_AN_RMS, as_bytes
-from nearsight.fisher._encoder import suited_patches
+from nearsight.fisher._encoder import LIGHT_PICTURES_A_TASK, suited_patches
 from nearsight.fisher._manhattan import manhattan_distances
 from nearsight.fisher._state import dump_encoder, load_encoder
 from nearsight.media._photos import Photos, load_photo
@@ -46,6 +48,10 @@ def _similarities(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return 1 - manhattan_distances(a, b, device="cpu") / (2 * STEPS_AN_RMS * a.shape[1])
 
 
+def _light_bytes(encoder: FisherEncoder, files: Iterable[Path]) -> np.ndarray:
+    return as_bytes(encoder.transform_light(map(load_photo, files)))
+
+
 class Pictures:
     """`rows` has each document's number among the pictures, or -1."""
 
@@ -57,9 +63,11 @@ class Pictures:
         return as_bytes(self._encoder.transform_light(pictures))
 
     def store(self, sources: Sequence[Path | int], earlier: Path | None) -> None:
-        self._shards.store(
-            sources, lambda own: self.encode(map(load_photo, own)), earlier, "Light Fisher vectors"
-        )
+        def encode(files: list[Path]) -> Iterable[np.ndarray]:
+            of_files = partial(_light_bytes, self._encoder)
+            return spread(of_files, map(Path.absolute, files), LIGHT_PICTURES_A_TASK)
+
+        self._shards.store(sources, encode, earlier, "Light Fisher vectors")
 
     def similarities(self, hits: np.ndarray, top: np.ndarray) -> np.ndarray | None:
         """A document without a picture gets the others' mean. None if a side has no pictures."""

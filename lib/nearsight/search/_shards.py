@@ -1,7 +1,7 @@
 """A row for each picture, in files of 1,024. An index that changes keeps the rows that it has."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -39,7 +39,7 @@ class Shards:
     def store(
         self,
         sources: Sequence[Path | int],
-        encode: Callable[[list[Path]], np.ndarray],
+        encode: Callable[[list[Path]], Iterable[np.ndarray]],
         earlier: Path | None,
         title: str,
     ) -> None:
