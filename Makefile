@@ -8,8 +8,9 @@ BIN := .venv/bin
 study: install  ## run every notebook and write results/$(PROFILE)/index.html
 	$(BIN)/python run_all.py --profile $(PROFILE) --data "$(DATA)"
 
-test: install
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+test: install  ## two workers, so BLAS and torch get a thread each: their spare ones would spin
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+	  $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 25
 
 rehearsal: install  ## the paper profile on miniatures, and the demo twice
 	$(BIN)/python -m pytest -m rehearsal

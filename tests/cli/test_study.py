@@ -28,6 +28,7 @@ RUN_ALL = [sys.executable, str(Path(__file__).parents[2] / "run_all.py")]
         ("study -p ks 5,x", "whole numbers"),
         ("study -p encoder alexnet", "no encoder 'alexnet'"),
         ("study -p long_bits 100", "multiple of 8"),
+        ("study -p long_bits 32", "short_bits must be less"),
         ("study -p profile small", "with --profile"),
         ("study --profile large", "Choose from: demo, small, paper"),
         ("study --profil small", "no option --profil"),

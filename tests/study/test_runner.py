@@ -100,6 +100,7 @@ def test_a_profile_makes_do_with_the_datasets_that_are_there(tmp_path):
     assert [each.name[:2] for each in planned("paper") if not each.lacking] == ["05"]
     assert planned("small", datasets="flickr8k")[2].lacking
     assert not planned("small", labelled="demo")[8].lacking
+    assert planned("small", long_bits="32", short_bits="16")[3].parameters["long_bits"] == 32
     with pytest.raises(NearsightError, match=r"no dataset .*flikr8k"):
         planned("small", datasets="coco-val2017,flikr8k")
 
