@@ -15,7 +15,7 @@ from nearsight.study.record import read_record
 pytestmark = pytest.mark.rehearsal
 
 RUN_ALL = [sys.executable, Path(__file__).parents[2] / "run_all.py"]
-TIMED = r"\b(?:ms|seconds|time)\b"
+TIMED = r"\b(?:ms|seconds|minutes|time)\b"
 
 
 def test_the_paper_profile_runs_on_miniatures_of_its_datasets(tmp_path):
