@@ -3,6 +3,9 @@ PROFILE ?= demo
 DATA ?= data
 BIN := .venv/bin
 
+# pip compiles nothing here, so Python must keep the bytecode of the few modules that are used.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: study test rehearsal lab check gpu install results pins
 
 study: install  ## run every notebook and write results/$(PROFILE)/index.html
@@ -10,7 +13,7 @@ study: install  ## run every notebook and write results/$(PROFILE)/index.html
 
 test: install  ## two workers, so BLAS and torch get a thread each: their spare ones would spin
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
-	  $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 25
+	  $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 rehearsal: install  ## the paper profile on miniatures, and the demo twice
 	$(BIN)/python -m pytest -m rehearsal

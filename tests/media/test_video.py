@@ -194,7 +194,7 @@ def test_random_damage_gives_a_frame_or_a_message(suffix, codec, tmp_path, rng):
 
 @pytest.mark.parametrize("frame", ["last", 0, 65, 1.5])
 def test_refuses_other_frames(frame):
-    with pytest.raises(NearsightError, match="first, middle or a count"):
+    with pytest.raises(NearsightError, match="first, middle, key or a count"):
         load_frames("a.mp4", frame)
 
 

@@ -20,7 +20,8 @@ from nearsight.encoders import Encoder
 
 K, M, CLIP_M = 300, 12, 1  # a clip's captions tell of more than its frames show
 STEEPNESS, NOISE = 2.0, 0.5  # of the kernel exp(STEEPNESS · (cosine − 1)), and its ridge
-OWN = 2.0  # the CIDEr that a caption is credited with against itself
+OWN, COPY = 2.0, 10.0  # a caption's CIDEr against itself; in full for a copy of the query
+COPY_COSINE = 0.999
 MATCH = 5.0  # CIDEr for each unit of cosine between picture and text
 RARITY_SAMPLE = 2000  # items
 
@@ -41,7 +42,8 @@ def leaders(near: Neighbourhood, weights: np.ndarray, rarity: Rarity, n: int) ->
     """The best n captions with different words."""
     counts = [len(item.captions) for item in near.items]
     shares, lines = np.repeat(weights / counts, counts), b"".join(i.lines for i in near.items)
-    utilities = Cider(lines, rarity).utilities(shares) + OWN * shares
+    credits = np.repeat(np.where(near.cosines[-1] >= COPY_COSINE, COPY, OWN), counts)
+    utilities = Cider(lines, rarity).utilities(shares) + credits * shares
     candidates = [(caption, item.id) for item in near.items for caption in item.captions]
     words, found = lines.split(b"\n"), dict[bytes, Leader]()
     for place in np.argsort(-utilities, kind="stable").tolist():
