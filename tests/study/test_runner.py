@@ -94,12 +94,13 @@ def test_a_profile_makes_do_with_the_datasets_that_are_there(tmp_path):
         return plan(select([], notebook_folder()), profile, tmp_path, tmp_path, overrides)
 
     small = planned("small")
-    assert [each.name[:2] for each in small if each.lacking] == ["06", "07", "08"]
+    assert [each.name[:2] for each in small if each.lacking] == ["06", "07"]
+    assert any("mirflickr" in line for line in small[8].left_out)
     assert small[3].parameters["clip_datasets"] == "msvd" and "msrvtt" in small[3].left_out[0]
     assert small[3].parameters["image_corpora"] == small[2].parameters["datasets"] == "coco-val2017"
     assert [each.name[:2] for each in planned("paper") if not each.lacking] == ["05"]
     assert planned("small", datasets="flickr8k")[2].lacking
-    assert not planned("small", labelled="demo")[8].lacking
+    assert planned("small", datasets="flickr8k")[8].lacking
     assert planned("small", long_bits="32", short_bits="16")[3].parameters["long_bits"] == 32
     with pytest.raises(NearsightError, match=r"no dataset .*flikr8k"):
         planned("small", datasets="coco-val2017,flikr8k")

@@ -32,7 +32,7 @@ class Availability:
 def availability(parameters: Mapping[str, Any], profile: Profile, data: Path) -> Availability:
     """A notebook needs one dataset for each of its parameters. A misspelt name is refused.
 
-    No collection can be fetched, so a notebook that has other data goes without one.
+    The notebook that takes every kind needs only photos, and does without the other tasks.
     """
     found, keys = Availability(), [key for key in SOURCES if key in parameters]
     for key in keys:
@@ -51,7 +51,7 @@ def availability(parameters: Mapping[str, Any], profile: Profile, data: Path) ->
         if present:
             found.parameters[key] = ",".join(present)
             found.left_out.append(f"Uses {', '.join(present)}. Absent: {', '.join(absent)}.")
-        elif key == "collections" and len(keys) > 1:
+        elif key != "datasets" and len(keys) == len(SOURCES):
             found.left_out += reasons
         else:
             found.lacking += [reason for reason in reasons if reason not in found.lacking]

@@ -18,6 +18,7 @@ from nearsight._markup import spreadsheet_text, templates
 from nearsight._paths import expanded
 from nearsight._shelf import whole
 from nearsight.datasets import Dataset, Item
+from nearsight.datasets._catalogue import is_present
 from nearsight.datasets._demo import DEMOS
 from nearsight.encoders import Encoder
 from nearsight.metrics import coco_results
@@ -89,6 +90,14 @@ class Chapter:
             return self.encoder
         self._record["encoders"] = [self.profile.encoder, self.profile.best_encoder]
         return Encoder(self.profile.best_encoder)
+
+    def has(self, *names: str) -> bool:
+        """Whether any of these datasets is there. If not, the page and the report say so."""
+        if any(name in DEMOS or is_present(name, self.data) for name in names):
+            return True
+        self._record.setdefault("absent", []).append(names[0])
+        self.note(f"{names[0]} is not under the data folder, and is left out.")
+        return False
 
     def datasets(self) -> list[Dataset]:
         """The profile's photo datasets."""

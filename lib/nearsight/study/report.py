@@ -65,9 +65,10 @@ def _chapter(chapter: dict[str, Any], run: Path, docs: Path) -> list[str]:
         ]
         for c in chapter["claims"]
     ]
+    absent = " and ".join(chapter.get("absent", []))
     blocks = [
         f"## {chapter['title']}",
-        _text(chapter["finding"]),
+        _text(chapter["finding"] + f" This run did without {absent}." * bool(absent)),
         markdown_table(["Claim", "Data", "Measure", "Ratio (95%)", "Needs", "Verdict"], claims),
     ]
     for exhibit in chapter["exhibits"]:

@@ -32,12 +32,7 @@ from nearsight.study.gallery import Row, picture_of
 from nearsight.study.splits import open_dataset
 
 SOFTNESS = 0.1  # of the weights by similarity, which the ridge weights are compared with
-COSINES = (
-    1,
-    0.9999,
-    0.998,
-    0.9,
-)  # with the exact features, as faster encoding leaves them
+COSINES = (1, 0.9999, 0.998, 0.9)  # with the exact features, as faster encoding leaves them
 MATCH = "picture–text match"
 
 Choose = Callable[[np.ndarray], list[str]]
@@ -98,13 +93,14 @@ class Task:
 
 
 def tasks(chapter: Chapter) -> list[Task]:
-    """The first photo dataset; and the first of clips, with the last image corpus mixed in."""
-    profile = chapter.profile
-    photos = open_dataset(profile.datasets[0], chapter.data)
-    clips = open_dataset(profile.clip_datasets[0], chapter.data, ("train", "test"))
-    stills = list(chapter.image_corpora().values())[-1].items
-    result = []
-    for dataset, more in ((photos, []), (clips, stills)):
+    """The first photo dataset; and any first of clips, with the last image corpus mixed in."""
+    profile, result = chapter.profile, []
+    sources = [(open_dataset(profile.datasets[0], chapter.data), list[Item]())]
+    if chapter.has(profile.clip_datasets[0]):
+        clips = open_dataset(profile.clip_datasets[0], chapter.data, ("train", "test"))
+        images = chapter.image_corpora() if chapter.has(*profile.image_corpora) else {}
+        sources.append((clips, [*images.values()][-1].items if images else []))
+    for dataset, more in sources:
         parts = {
             split: chapter.encode(f"{dataset.name}, {split}", dataset.split(split)).items
             for split in ("train", "tune", "test")
