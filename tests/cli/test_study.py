@@ -110,12 +110,3 @@ def test_the_report_has_numbers_and_plots_but_no_captions(results, demo, tmp_pat
     assert "| SDH-256 |" in text
     assert figures and all((tmp_path / figure).is_file() for figure in figures)
     assert not any(caption in text for item in demo.split("all") for caption in item.captions)
-
-
-@pytest.mark.usefixtures("results")  # for its cache
-def test_photos_alone_go_beyond_the_papers(tmp_path):
-    absent = "-p clip_datasets msvd -p labelled mirflickr -p collections cranfield"
-    subprocess.run([*RUN_ALL, "08", *absent.split()], cwd=tmp_path, check=True)
-    text = write_report(tmp_path / "results/demo", tmp_path, None).read_text()
-    assert "did without msvd and mirflickr" in text
-    assert re.findall(r"(\w[\w ]+): the best method beats", text) == ["Photo captions"]

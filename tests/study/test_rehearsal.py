@@ -1,5 +1,6 @@
 """Whole runs that are too long for every change. `make rehearsal` runs them."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import torchvision
 from study import miniatures
 
 from nearsight.study.record import read_record
+from nearsight.study.report import write_report
 
 pytestmark = pytest.mark.rehearsal
 
@@ -49,3 +51,11 @@ def test_two_runs_from_nothing_give_the_same_tables(tmp_path, monkeypatch):
         subprocess.run([*RUN_ALL, "--output", tmp_path / name], check=True)
     first = untimed_tables(tmp_path / "first")
     assert len(first) > 30 and first == untimed_tables(tmp_path / "second")
+
+
+def test_photos_alone_go_beyond_the_papers(tmp_path):
+    absent = "-p clip_datasets msvd -p labelled mirflickr -p collections cranfield"
+    subprocess.run([*RUN_ALL, "08", *absent.split()], cwd=tmp_path, check=True)
+    text = write_report(tmp_path / "results/demo", tmp_path, None).read_text()
+    assert "did without msvd and mirflickr" in text
+    assert re.findall(r"(\w[\w ]+): the best method beats", text) == ["Photo captions"]
