@@ -66,7 +66,7 @@ def test_the_site_is_whole_offline_and_says_that_the_data_are_generated(results)
     for page in pages:
         html = page.read_text()
         assert "data on this page are generated" in html
-        assert "<script" not in html and "$$" not in html
+        assert "<script" not in html and "$$" not in html and "<mi>\\" not in html
         for address in re.findall(r'(?:href|src)="(?!data:|#)([^"]+)"', html):
             assert (results / address).is_file()
 

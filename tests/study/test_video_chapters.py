@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from nearsight.datasets import Dataset, Item
-from nearsight.study import scaling, vocabulary
+from nearsight.study import costs, scaling, vocabulary
 from nearsight.study.benchmarks.corpus import large_corpus
 from nearsight.study.splits import FRAMES, Clips, Part
+from nearsight.study.timing import array_bytes
 
 
 def part(*captions):
@@ -44,3 +45,9 @@ def test_the_corpus_really_grows(demo, rng):
 def test_the_corpus_benchmark_runs():
     measurements = list(large_corpus(2000, "resnet18", rounds=1))
     assert [each.ours > 0 < each.theirs for each in measurements] == [True] * 4
+
+
+def test_memory_is_the_arrays_that_are_kept_and_so_repeats():
+    assert array_bytes(lambda: [np.ones(1000)[:10].copy(), list(range(1000))]) == 80
+    first, second = (costs.memory(0, 1024)["bytes an item"].tolist() for _ in range(2))
+    assert first == second == pytest.approx([16384, 64, 8], abs=0.1)

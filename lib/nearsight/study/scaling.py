@@ -17,7 +17,7 @@ from nearsight.captioning._tables import Tables
 from nearsight.metrics import CaptionScorer
 from nearsight.study.claims import AS_GOOD, Claim, judge
 from nearsight.study.splits import FRAMES, Clips, Part
-from nearsight.study.timing import weigh
+from nearsight.study.timing import array_bytes
 
 STEPS = 13
 REFIT = STEPS + 1  # the last step's items, with hash functions fitted again
@@ -85,7 +85,7 @@ def _caption(
     return captions, {
         "items": retriever.facts["items"],
         "ms a caption": 1000 * (time.perf_counter() - start) / sum(map(len, tests.values())),
-        "MiB in memory": weigh(lambda: Retriever(store))[0] / 2**20,
+        "MiB in memory": array_bytes(lambda: Retriever(store)) / 2**20,
         "MiB on disk": store.file.stat().st_size / 2**20,
     }
 

@@ -1,5 +1,6 @@
 """Timing and weighing rivals fairly: in turn, in one process, on the same input."""
 
+import gc
 import time
 import tracemalloc
 from collections.abc import Callable, Mapping
@@ -34,6 +35,18 @@ def weigh(run: Callable[[], object]) -> tuple[int, int]:
     try:
         _result = run()
         return tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+
+def array_bytes(build: Callable[[], object]) -> int:
+    """Bytes of the arrays that `build`'s result holds. Python's own vary from run to run."""
+    tracemalloc.start()
+    try:
+        _result = build()
+        gc.collect()
+        traces = tracemalloc.take_snapshot().traces
+        return sum(own.size for own in traces if own.domain == np.lib.tracemalloc_domain)
     finally:
         tracemalloc.stop()
 
