@@ -55,6 +55,17 @@ def test_a_failure_names_its_cell_and_spares_the_rest(folder, capsys):
     assert chapters["01_good"]["seeds"] == [3, 4]
 
 
+def test_progress_bars_stay_off_the_page(folder):
+    notebook = nbformat.read(folder / "01_good.ipynb", as_version=4)
+    bar = 'from tqdm.auto import tqdm\nlist(tqdm([6 * 7], desc="w".upper() * 3))'
+    notebook.cells.append(new_code_cell(bar))
+    nbformat.write(notebook, folder / "01_good.ipynb")
+    assert run_in(folder, ["good"])
+    page = (folder / "out/01_good.html").read_text()
+    assert "WWW:" in (folder / "out/notebooks/01_good.ipynb").read_text()
+    assert "WWW:" not in page and "<pre>[42]</pre>" in page
+
+
 def test_a_failed_rerun_keeps_the_earlier_results(folder):
     assert run_in(folder, ["good"])
     notebook = folder / "01_good.ipynb"

@@ -79,6 +79,8 @@ def _output(output: Any) -> str:
         return f"<pre>{escape(output.text)}</pre>" if output.name == "stdout" else ""
     if "text/html" in output.data:
         return str(output.data["text/html"])
+    if "application/vnd.jupyter.widget-view+json" in output.data:  # a download's progress bar
+        return ""
     if "image/png" in output.data:
         return (
             f'<img style="max-width: 100%" src="data:image/png;base64,{output.data["image/png"]}">'
