@@ -31,6 +31,12 @@ def test_coverage():
     ]
 
 
+@pytest.mark.parametrize(("word", "apart"), [("cat", 0), ("panda", 1)])
+def test_a_lone_key_word_is_joined_if_it_is_known(word, apart):
+    table = vocabulary.coverage(part((f"a {word}",)), {"c": part(("a cat",))})
+    assert table.iloc[0, -1] == apart
+
+
 def test_the_corpus_really_grows(demo, rng):
     corpus, test = (
         Part(own, rng.random((len(own), 8), "f4"))

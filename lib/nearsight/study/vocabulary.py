@@ -54,7 +54,7 @@ def coverage(test: Part, corpora: Mapping[str, Part]) -> pd.DataFrame:
         holders = _holders(corpus)
         missing = sum(count for word, count in usage.items() if word not in holders)
         sets = [[holders.get(word, set()) for word in pair] for pair in keys if pair]
-        apart = sum(not set.intersection(*pair) for pair in sets)
+        apart = sum(pair[0].isdisjoint(pair[-1]) for pair in sets)  # stops at one shared caption
         rows.append(
             {
                 "corpus": name,
