@@ -98,7 +98,7 @@ def test_without_a_gpu_no_gpu_figure_is_made_up(results):
 
 def test_the_record_says_what_was_run(results):
     chapter = read_record(results)["chapters"]["02_image_captioning"]
-    assert chapter["data"]["Generated scenes, test"]["items"] == 120
+    assert chapter["data"]["Generated scenes, test"]["items"] == 80
     assert chapter["parameters"]["profile"] == "demo"
     assert chapter["versions"]["pandas"] == pd.__version__
     assert all((results / file).is_file() for file in chapter["files"])

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from sklearn.metrics import average_precision_score
 
 from nearsight import NearsightError
 from nearsight.metrics import annotation_scores
-from nearsight.metrics._annotation import r_precision
+from nearsight.metrics._annotation import r_precision, scored_ap
 
 
 def test_by_concept():
@@ -35,3 +36,10 @@ def test_a_missed_concept_gives_credit_once():
 def test_refuses_other_shapes():
     with pytest.raises(NearsightError, match="shape"):
         annotation_scores([[0, 1]], [[0.5]])
+
+
+@pytest.mark.parametrize("levels", [1, 2, 5, 1000])
+def test_average_precision_treats_ties_as_scikit_learn_does(levels, rng):
+    for _ in range(20):
+        truth, scores = np.r_[True, rng.random(39) < 0.3], rng.integers(levels, size=40) / 7
+        assert scored_ap(truth, scores) == pytest.approx(average_precision_score(truth, scores))

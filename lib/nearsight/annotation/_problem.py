@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.metrics import average_precision_score
 from sklearn.utils import check_random_state
 
 from nearsight._errors import NearsightError
@@ -14,6 +13,7 @@ from nearsight._progress import progress
 from nearsight._threads import spans, thread_count, thread_map
 from nearsight.annotation import _weights
 from nearsight.annotation._kernels import BaseKernels, solve
+from nearsight.metrics._annotation import scored_ap
 
 CS = (1.0, 3.0, 10.0, 30.0, 100.0)
 CONCEPTS_TO_CHOOSE_C = 24
@@ -80,9 +80,7 @@ class Problem:
                 (self.truth[own, concept], rows[:, own])
                 for own, _ in _weights.halves(rows.shape[1])
             ]
-            return np.mean(
-                [[average_precision_score(y, s) for s in own] for y, own in pairs], axis=0
-            )
+            return np.mean([[scored_ap(y, s) for s in own] for y, own in pairs], axis=0)
 
         commonest = np.argsort(-self.truth.sum(axis=0), kind="stable")
         concepts = commonest[self.halved[commonest]][:CONCEPTS_TO_CHOOSE_C]

@@ -9,14 +9,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import (
-    average_precision_score,
-    precision_recall_curve,
-    roc_auc_score,
-    roc_curve,
-)
+from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
 
 from nearsight._errors import NearsightError
+
+
+def scored_ap(truth: np.ndarray, scores: np.ndarray) -> float:
+    """The mean, over the positives, of the precision among all that score at least as much."""
+    positives = np.sort(scores[truth > 0])
+    hits = len(positives) - np.searchsorted(positives, positives)
+    return float(np.mean(hits / (len(scores) - np.searchsorted(np.sort(scores), positives))))
 
 
 def _interpolated_ap(truth: np.ndarray, scores: np.ndarray) -> float:
@@ -32,7 +34,7 @@ def _equal_error_rate(truth: np.ndarray, scores: np.ndarray) -> float:
 
 
 BY_CONCEPT: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
-    "MAP": average_precision_score,
+    "MAP": scored_ap,
     "interpolated MAP": _interpolated_ap,
     "EER": _equal_error_rate,
     "AUC": roc_auc_score,

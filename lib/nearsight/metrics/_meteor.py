@@ -14,7 +14,7 @@ from contextlib import suppress
 import numpy as np
 
 from nearsight._errors import NearsightError
-from nearsight.metrics._java import JAVA, jar
+from nearsight.metrics._java import JAVA, has_java, jar
 
 N_COUNTS = 23
 ALPHA, BETA, GAMMA, DELTA = 0.85, 0.2, 0.6, 0.75  # the program's settings for English
@@ -28,6 +28,12 @@ class Aligner:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         atexit.register(self.close)
+
+    def prepare(self) -> None:
+        """Let Java load while other work is done."""
+        with self._lock:
+            if not self._process and has_java():
+                self._start()
 
     def counts(self, pairs: Sequence[tuple[str, Sequence[str]]]) -> np.ndarray:
         """(tokenized caption, its references) pairs -> (pairs, 23)."""

@@ -22,6 +22,7 @@ from nearsight.datasets._catalogue import is_present
 from nearsight.datasets._demo import DEMOS
 from nearsight.encoders import Encoder
 from nearsight.metrics import coco_results
+from nearsight.metrics._meteor import aligner
 from nearsight.study import environment
 from nearsight.study.claims import Claim
 from nearsight.study.fisher.photos import workload
@@ -90,6 +91,10 @@ class Chapter:
             return self.encoder
         self._record["encoders"] = [self.profile.encoder, self.profile.best_encoder]
         return Encoder(self.profile.best_encoder)
+
+    def prepare_to_score(self) -> None:
+        """METEOR takes ten seconds to load. Call this early, unless something is timed then."""
+        aligner.prepare()
 
     def has(self, *names: str) -> bool:
         """Whether any of these datasets is there. If not, the page and the report say so."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-RESAMPLES = 2000
+RESAMPLES, AT_ONCE = 2000, 50
 AS_GOOD = 0.95  # "as good as" means at least this share of the other's score
 
 
@@ -30,7 +30,8 @@ def _resampled_means(*samples: np.ndarray) -> np.ndarray:
     """(samples, RESAMPLES), with the same cases drawn for each sample."""
     rng, values = np.random.default_rng(0), np.stack(samples)
     n = values.shape[1]
-    return np.array([values[:, rng.integers(n, size=n)].mean(axis=1) for _ in range(RESAMPLES)]).T
+    draws = (rng.integers(n, size=(AT_ONCE, n)) for _ in range(RESAMPLES // AT_ONCE))
+    return np.hstack([values.take(cases, axis=1).mean(axis=2) for cases in draws])
 
 
 def _middle(values: np.ndarray) -> tuple[float, float]:

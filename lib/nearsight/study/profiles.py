@@ -53,11 +53,11 @@ PROFILES = {
         n_seeds=2,
         best_encoder="resnet18",
         n_orderings=2,
-        long_bits=256,  # ITQ cannot draw 512 bits from the demo's 480 training pictures
+        long_bits=256,  # ITQ cannot draw 512 bits from the demo's 320 training pictures
         short_bits=32,
         ks=(3, 6, 12, 24),
         ms=(3, 10, 30, 90),
-        timed_sizes=(1_000, 4_000, 16_000),
+        timed_sizes=(1_000, 16_000),
         claimed_size=16_000,
         photos="",
         n_photos=4,
@@ -67,7 +67,7 @@ PROFILES = {
         fisher_ds=(80, 128),
         rounds=2,
         labelled="demo",
-        most_training=192,
+        most_training=128,
         collections=("demo",),
     ),
     "small": Profile(

@@ -22,6 +22,9 @@ from nearsight.study.plan import Notebook
 from nearsight.study.record import Record, new_record, read_record, write_record
 from nearsight.study.site import FILE_FOLDERS, write_site
 
+# Python's last search for garbage takes seconds once torch is loaded.
+QUICK_EXIT = "import atexit, gc; atexit.register(gc.freeze)"
+
 
 class _ThisPython(AsyncKernelManager):
     """A user's own kernel called python3 may belong to an environment without Nearsight."""
@@ -109,7 +112,7 @@ def _execute(notebook: Notebook, output: Path, interruption: Interruption) -> di
             stderr_file=interruption,
             on_cell_start=interruption.check,
             kernel_manager_class=_ThisPython,
-            extra_arguments=["--log-level=ERROR"],
+            extra_arguments=["--log-level=ERROR", f"--IPKernelApp.exec_lines={QUICK_EXIT}"],
         )
     except papermill.PapermillExecutionError as error:
         ours = error.ename in ("NearsightError", "UnreadableFile")

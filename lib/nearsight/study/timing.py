@@ -8,7 +8,16 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-SETTLE = 0.12  # seconds for the last rival's OpenMP or BLAS threads to stop spinning
+SETTLE, NAP = 0.3, 0.02  # seconds: the longest wait for quiet, and each step of it
+
+
+def _settle() -> None:
+    """Wait for the last rival's OpenMP or BLAS threads to stop spinning."""
+    for _ in range(round(SETTLE / NAP)):
+        used = time.process_time()
+        time.sleep(NAP)
+        if time.process_time() - used < NAP / 20:
+            return
 
 
 def race(
@@ -20,7 +29,7 @@ def race(
         run()
     for turn in range(rounds):
         for name, run in rivals.items():
-            time.sleep(SETTLE)
+            _settle()
             calls, start = 0, time.perf_counter()
             while not calls or time.perf_counter() - start < least:
                 run()
@@ -41,6 +50,7 @@ def weigh(run: Callable[[], object]) -> tuple[int, int]:
 
 def array_bytes(build: Callable[[], object]) -> int:
     """Bytes of the arrays that `build`'s result holds. Python's own vary from run to run."""
+    gc.freeze()  # so that only what `build` makes is searched for garbage
     tracemalloc.start()
     try:
         _result = build()
@@ -49,6 +59,7 @@ def array_bytes(build: Callable[[], object]) -> int:
         return sum(own.size for own in traces if own.domain == np.lib.tracemalloc_domain)
     finally:
         tracemalloc.stop()
+        gc.unfreeze()
 
 
 def peak_memory(run: Callable[..., object], *arguments: object) -> int:

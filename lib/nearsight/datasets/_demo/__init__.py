@@ -46,8 +46,8 @@ def _clip(name: str, folder: Path, rng: random.Random) -> dict[str, object]:
 Maker = Callable[[str, Path, random.Random], dict[str, object]]
 
 DEMOS: dict[str, tuple[str, Maker, dict[str, int]]] = {
-    "demo": ("Generated scenes", _picture, {"train": 480, "tune": 80, "test": 120}),
-    "demo-clips": ("Generated clips", _clip, {"train": 100, "test": 40}),
+    "demo": ("Generated scenes", _picture, {"train": 320, "tune": 40, "test": 80}),
+    "demo-clips": ("Generated clips", _clip, {"train": 48, "test": 24}),
 }
 
 
