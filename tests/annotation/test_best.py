@@ -40,7 +40,7 @@ def test_deep_distances_match_their_definition(n_training, rng):
     centred = rows - rows[3:].mean(axis=0, dtype=float)
     covariance = np.cov(centred[3:].T, bias=True)
     covariance += _deep.FLOOR * np.trace(covariance) / 8 * np.eye(8)
-    white = centred @ fractional_matrix_power(covariance, -0.25)
+    white = centred @ fractional_matrix_power(covariance, -0.25).real
     linear = cdist(white, white[3:], "cosine")
     expected, deep = np.array([linear, 1 - np.exp(-_deep.STEEPNESS * linear)]), _deep.Deep(rows[3:])
     assert_allclose(deep.distances(rows), expected, atol=1e-5)
