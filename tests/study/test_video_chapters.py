@@ -46,6 +46,8 @@ def test_the_corpus_really_grows(demo, rng):
     scores, costs = scaling.grow({"c": corpus}, [clips], 16, [0])
     assert costs["items"].tolist() == [*range(3, 40, 3), 39]
     assert len(scores) == 2 * 14 and scores["CIDEr"].notna().all()
+    added, refitted = costs["MiB in memory"].iloc[-2:] * 2**20
+    assert refitted - added == (39 - 3) * (8 + 1 + 16) * 4  # SDH's anchors, means and projections
 
 
 def test_the_corpus_benchmark_runs():
@@ -54,6 +56,9 @@ def test_the_corpus_benchmark_runs():
 
 
 def test_memory_is_the_arrays_that_are_kept_and_so_repeats():
-    assert array_bytes(lambda: [np.ones(1000)[:10].copy(), list(range(1000))]) == 80
+    whole = np.ones(1000)
+    assert array_bytes([whole[:10].copy(), list(range(1000))]) == 80
+    assert array_bytes({"views": (whole[:10], whole[5:])}) == 8000
+    assert array_bytes([np.frombuffer(bytearray(800)).reshape(10, 10)]) == 800
     first, second = (costs.memory(0, 1024)["bytes an item"].tolist() for _ in range(2))
     assert first == second == pytest.approx([16384, 64, 8], abs=0.1)

@@ -46,7 +46,7 @@ def memory(seed: int, n: int = 8192) -> pd.DataFrame:
         CODES: lambda: filled(HammingIndex(512), random_codes(n, 512, rng)),
         SHORT_CODES: lambda: filled(HammingIndex(64), random_codes(n, 64, rng)),
     }
-    sizes = pd.Series({name: array_bytes(build) / n for name, build in builds.items()})
+    sizes = pd.Series({name: array_bytes(build()) / n for name, build in builds.items()})
     corpora = {f"{name}, MiB": sizes * count / 2**20 for name, count in PAPER_CORPORA.items()}
     return pd.DataFrame({"bytes an item": sizes, **corpora}).rename_axis("stored as").reset_index()
 

@@ -85,7 +85,7 @@ def _caption(
     return captions, {
         "items": retriever.facts["items"],
         "ms a caption": 1000 * (time.perf_counter() - start) / sum(map(len, tests.values())),
-        "MiB in memory": array_bytes(lambda: Retriever(store)) / 2**20,
+        "MiB in memory": array_bytes(retriever) / 2**20,
         "MiB on disk": store.file.stat().st_size / 2**20,
     }
 

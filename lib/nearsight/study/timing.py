@@ -5,6 +5,7 @@ import time
 import tracemalloc
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from types import FunctionType, ModuleType
 
 import numpy as np
 
@@ -48,18 +49,17 @@ def weigh(run: Callable[[], object]) -> tuple[int, int]:
         tracemalloc.stop()
 
 
-def array_bytes(build: Callable[[], object]) -> int:
-    """Bytes of the arrays that `build`'s result holds. Python's own vary from run to run."""
-    gc.freeze()  # so that only what `build` makes is searched for garbage
-    tracemalloc.start()
-    try:
-        _result = build()
-        gc.collect()
-        traces = tracemalloc.take_snapshot().traces
-        return sum(own.size for own in traces if own.domain == np.lib.tracemalloc_domain)
-    finally:
-        tracemalloc.stop()
-        gc.unfreeze()
+def array_bytes(holder: object) -> int:
+    """Bytes of the arrays that `holder` keeps alive. Python's own vary from run to run."""
+    seen, pending = {}, [holder]
+    while pending:
+        own = pending.pop()
+        while isinstance(own, np.ndarray) and isinstance(own.base, np.ndarray):
+            own = own.base  # a view keeps the whole
+        if id(own) not in seen and not isinstance(own, type | ModuleType | FunctionType):
+            seen[id(own)] = own
+            pending += gc.get_referents(own)
+    return sum(own.nbytes for own in seen.values() if isinstance(own, np.ndarray))
 
 
 def peak_memory(run: Callable[..., object], *arguments: object) -> int:
