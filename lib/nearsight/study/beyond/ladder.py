@@ -48,6 +48,6 @@ def beats_the_paper(task: str, dataset: str, measure: str, steps: Sequence[Step]
     return judge(text, dataset, f"{measure}, best ÷ paper", best.scores, paper.scores, above=1)
 
 
-def summary(dataset: str, measure: str, steps: Sequence[Step]) -> str:
+def summary(task: str, dataset: str, measure: str, steps: Sequence[Step]) -> str:
     paper, best = (step.scores.mean() for step in ends(steps))
-    return f"{measure} on {dataset} goes from {paper:.3f} to {best:.3f}."
+    return f"{task}: {measure} on {dataset} goes from {paper:.3f} to {best:.3f}."

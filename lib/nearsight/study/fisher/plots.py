@@ -134,6 +134,7 @@ def times(table: pd.DataFrame, sizes: Mapping[str, Sequence[int]]) -> Figure:
             axes.set_title(", ".join(f"{name} = {value:,}" for name, value in held.items()))
             log_ticks(axes, sizes[varied])
             plain_log_labels(axes)
-        row[0].set_ylabel(f"{task}, ms")
+        low, high = np.log10(row[0].get_ylim())
+        row[0].set(ylabel=f"{task}, ms", ylim=(10 ** np.floor(low), 10 ** np.ceil(high)))
     shared_legend(figure)
     return figure
