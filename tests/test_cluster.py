@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from functools import cached_property
 from types import SimpleNamespace
@@ -402,6 +403,7 @@ def test_a_worker_with_other_code_is_named(name, value, message, farm, address):
 
 
 def test_a_scheduler_that_is_not_there(run, album, impatient, tmp_path):
+    before = set(threading.enumerate())
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = "tcp://{}:{}".format(*closed.getsockname())
@@ -414,6 +416,7 @@ def test_a_scheduler_that_is_not_there(run, album, impatient, tmp_path):
     for address in ("", "127.0.0.1", "tpc://127.0.0.1:1"):
         with pytest.raises(NearsightError, match="no scheduler's address"), cluster(address):
             pass
+    assert "IO loop" not in [thread.name for thread in set(threading.enumerate()) - before]
 
 
 def test_em_outlives_a_worker_killed_with_its_points(farm, address, sent, rng):

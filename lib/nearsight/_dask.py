@@ -28,6 +28,17 @@ LOST = (CancelledError, KilledWorker, OSError)
 logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # we report failures ourselves
 
 
+class _Client(Client):
+    def start(self, **options: Any) -> None:
+        """Close on failure. Left to the garbage collector, that can deadlock the next client."""
+        try:
+            super().start(**options)
+        except Exception:
+            self.close()
+            self._loop_runner.stop()  # after a timeout, `close` leaves the thread running
+            raise
+
+
 class Workers:
     """A connection to a scheduler. Every wait on it is as long as Dask's own for a connection."""
 
@@ -36,7 +47,7 @@ class Workers:
         self._patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
         self._sent: WeakKeyDictionary[object, dict[Hashable, tuple[int, Any]]] = WeakKeyDictionary()
         try:
-            self._client: Any = Client(address, set_as_default=False)
+            self._client: Any = _Client(address, set_as_default=False)
         except ValueError as error:
             raise NearsightError(
                 f"{address!r} is no scheduler's address. One looks like tcp://HOST:8786."
