@@ -103,7 +103,7 @@ def test_streams_a_memory_map(rng, tmp_path):
     np.save(tmp_path / "x.npy", points := blobs(rng, n=1_000_000))
     gmm = GaussianMixture(6, max_iter=3, tol=0, random_state=1)
     in_memory = clone(gmm).fit(points)
-    peak = weigh(lambda: gmm.fit(np.load(tmp_path / "x.npy", mmap_mode="r")))[1]
+    peak = weigh(lambda: gmm.fit(np.load(tmp_path / "x.npy", mmap_mode="r")))
     assert_array_equal(gmm.means_, in_memory.means_)
     assert peak < points.nbytes / 5
 

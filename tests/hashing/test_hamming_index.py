@@ -84,7 +84,7 @@ def test_search_memory_does_not_grow_with_the_index(rng):
     queries = random_codes(64, 64, rng)
     index = filled(HammingIndex(64), random_codes(400_000, 64, rng))
     index.search(queries, 10)
-    assert weigh(lambda: index.search(queries, 10))[1] < 200_000
+    assert weigh(lambda: index.search(queries, 10)) < 200_000
 
 
 def test_exact_without_vector_instructions(tmp_path):

@@ -41,12 +41,12 @@ def random_codes(n: int, n_bits: int, rng: np.random.Generator) -> np.ndarray:
 def memory(seed: int, n: int = 8192) -> pd.DataFrame:
     """Table 2: the bytes that each index really allocates for an item, scaled to the corpora."""
     rng = np.random.default_rng(seed)
-    builds: dict[str, Callable[[], object]] = {
-        FLOATS: lambda: filled(FloatIndex(FC7), rng.random((n, FC7), np.float32)),
-        CODES: lambda: filled(HammingIndex(512), random_codes(n, 512, rng)),
-        SHORT_CODES: lambda: filled(HammingIndex(64), random_codes(n, 64, rng)),
+    indexes = {
+        FLOATS: filled(FloatIndex(FC7), rng.random((n, FC7), np.float32)),
+        CODES: filled(HammingIndex(512), random_codes(n, 512, rng)),
+        SHORT_CODES: filled(HammingIndex(64), random_codes(n, 64, rng)),
     }
-    sizes = pd.Series({name: array_bytes(build()) / n for name, build in builds.items()})
+    sizes = pd.Series({name: array_bytes(index) / n for name, index in indexes.items()})
     corpora = {f"{name}, MiB": sizes * count / 2**20 for name, count in PAPER_CORPORA.items()}
     return pd.DataFrame({"bytes an item": sizes, **corpora}).rename_axis("stored as").reset_index()
 

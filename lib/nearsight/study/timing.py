@@ -39,12 +39,12 @@ def race(
     return seconds
 
 
-def weigh(run: Callable[[], object]) -> tuple[int, int]:
-    """Bytes that `run`'s result holds, and at the peak, as Python, NumPy and Numba allocate."""
+def weigh(run: Callable[[], object]) -> int:
+    """Bytes at the peak of `run`, as Python, NumPy and Numba allocate."""
     tracemalloc.start()
     try:
-        _result = run()
-        return tracemalloc.get_traced_memory()
+        run()
+        return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
 

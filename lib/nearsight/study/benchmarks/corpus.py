@@ -85,7 +85,7 @@ def large_corpus(
 
         queries = synthetic.features(QUERIES)
         Retriever(small).choose(queries, None, None)  # so that compiling is not weighed
-        peak = weigh(lambda: Retriever(large).choose(queries, None, None))[1]
+        peak = weigh(lambda: Retriever(large).choose(queries, None, None))
         case = f"Peak memory to open it and caption {QUERIES} queries"
         yield Measurement.of(case, "the codes alone", "MiB", peak, codes.nbytes)
 

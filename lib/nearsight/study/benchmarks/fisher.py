@@ -56,7 +56,7 @@ def memory(work: Workload, n: int = PAPER_POINTS, k: int = K) -> Iterator[Measur
         work.points(n),
         GaussianMixture(k, max_iter=2, tol=0, device="cpu", random_state=0),
     )
-    peak = weigh(partial(gmm.fit, points))[1]
+    peak = weigh(partial(gmm.fit, points))
     case = f"Peak memory to fit {n:,} points, the points included"
     yield Measurement.of(case, "the points alone", "MiB", points.nbytes + peak, points.nbytes)
 

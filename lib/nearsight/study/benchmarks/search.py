@@ -50,7 +50,7 @@ def memory(n: int = 1_000_000) -> Iterator[Measurement]:
             return filled(HammingIndex(8 * codes.shape[1]), codes).search(queries, K)
 
         build_and_search(codes[:K], queries)  # so that compiling is not weighed
-        peak = weigh(partial(build_and_search, codes, queries))[1]
+        peak = weigh(partial(build_and_search, codes, queries))
         case = f"Peak memory to index {n:,} codes of {bits} bits and search {QUERIES} queries"
         yield Measurement.of(case, "the codes alone", "MiB", peak, codes.nbytes)
 
