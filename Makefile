@@ -27,7 +27,7 @@ check: install  ## style and types
 	$(BIN)/mypy
 
 gpu:  ## check and time the CUDA code with $(PYTHON), and record it in docs/gpu.json
-	PYTHONPATH=lib $(PYTHON) -m nearsight.study.fisher.gpu
+	PYTHONPATH=lib $(PYTHON) -m nearsight.study.chapters.gmm_fisher_gpu.gpu
 
 results: install  ## rewrite docs/results.md from real data
 	$(BIN)/python run_all.py --profile small --data "$(DATA)"

@@ -10,7 +10,7 @@ from host_cupy import make as make_host_cupy
 from PIL import Image
 
 from nearsight.cli import main
-from nearsight.datasets._demo import demo_dataset
+from nearsight.datasets.demo import demo_dataset
 from nearsight.encoders import Encoder
 
 REPOSITORY = Path(__file__).parents[1]

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from nearsight import NearsightError
-from nearsight._cache import Cache, cache_folder, digest
+from nearsight._storage.cache import Cache, cache_folder
+from nearsight._storage.fingerprint import digest
 from nearsight.cli import main
 
 

@@ -19,10 +19,11 @@ from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearsight import NearsightError, cluster
-from nearsight._cluster import Held, current_workers, shard_map
+from nearsight._parallel.cluster import current_workers, shard_map
+from nearsight._parallel.tasks import Held
 from nearsight.annotation import _visual, manhattan_distances
 from nearsight.encoders import Encoder
-from nearsight.fisher import FisherEncoder, GaussianMixture, _manhattan
+from nearsight.fisher import FisherEncoder, GaussianMixture, manhattan
 from nearsight.hashing import HammingIndex, _hamming_index
 from nearsight.media import load_picture
 
@@ -251,7 +252,7 @@ def test_hamming_search_is_the_same_and_codes_go_once(
 
 @pytest.mark.parametrize("kind", ["u1", "f4"])
 def test_distances_are_the_same(kind, address, sent, rng, monkeypatch):
-    monkeypatch.setattr(_manhattan, "SHARD_ROWS", 7)
+    monkeypatch.setattr(manhattan, "SHARD_ROWS", 7)
     x, y = ((256 * rng.random((n, 1100))).astype(kind) for n in (16, 9))
     with cluster(address):
         spread = manhattan_distances(x, y), manhattan_distances(x)
@@ -328,7 +329,7 @@ def test_corpus_and_caption_give_the_same(run, address, album, networks, tmp_pat
 def test_the_study_hands_its_scheduler_to_the_kernels(run, address, tmp_path, monkeypatch):
     seen = []
     runner = SimpleNamespace(run=lambda *_: not seen.append(os.environ["NEARSIGHT_SCHEDULER"]))
-    monkeypatch.setitem(sys.modules, "nearsight.study.runner", runner)
+    monkeypatch.setitem(sys.modules, "nearsight.study.runner.execution", runner)
     monkeypatch.setenv("NEARSIGHT_SCHEDULER", "")
     run("study", "01", "--output", tmp_path, "--scheduler", address)
     assert seen == [address]
@@ -379,9 +380,9 @@ def test_a_file_that_workers_cannot_see_stops_the_run(
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
-        ("nearsight._worker.__version__", "0.0.1", r"Nearsight is 0\.0\.1 .*Install"),
-        ("nearsight._worker.source_digest", str, r"\(source \.\)\. Install"),
-        ("nearsight._worker.attempt", None, "Nearsight cannot be imported .*Install"),
+        ("nearsight._parallel.worker.__version__", "0.0.1", r"Nearsight is 0\.0\.1 .*Install"),
+        ("nearsight._parallel.worker._source_digest", str, r"\(source \)\. Install"),
+        ("nearsight._parallel.worker.attempt", None, "Nearsight cannot be imported .*Install"),
     ],
 )
 def test_a_worker_with_other_code_is_named(name, value, message, farm, address):
@@ -389,7 +390,8 @@ def test_a_worker_with_other_code_is_named(name, value, message, farm, address):
         farm.patch(name, lambda old: value, workers)
         if value is None:
             farm.client.run(
-                lambda: delattr(sys.modules["nearsight._worker"], "attempt"), workers=workers
+                lambda: delattr(sys.modules["nearsight._parallel.worker"], "attempt"),
+                workers=workers,
             )
 
     worker = max(farm.client.nthreads())
@@ -441,7 +443,7 @@ def test_a_real_network_gives_the_same_features(farm, make_pictures, tmp_path, m
 
 def test_a_cluster_that_loses_every_worker_or_has_none(farm):
     with cluster(farm.staff(1).address), pytest.raises(NearsightError, match="no workers for 1 s"):
-        current_workers()._patience = 1
+        current_workers()._timeout = 1
         next(shard_map(signal.raise_signal, [(signal.SIGKILL,)]))
     with (
         dask.config.set({"distributed.comm.timeouts.connect": "1s"}),

@@ -9,9 +9,9 @@ import zlib
 import pytest
 
 from nearsight import NearsightError
-from nearsight.datasets._text import MAX_BYTES
+from nearsight.datasets.text_files import MAX_BYTES
 from nearsight.encoders import Encoder
-from nearsight.study import style
+from nearsight.study.report import style
 
 UNDER_A_CAP = """
 import resource, sys

@@ -14,6 +14,7 @@ LAYERS = [
     {"datasets", "encoders"},
     {"annotation", "captioning", "search"},
     {"study"},
+    {"benchmarks"},
     {"cli"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}

@@ -1,7 +1,7 @@
 """Caption, tag and find photos and clips by their nearest neighbours."""
 
-from nearsight._cluster import cluster
-from nearsight._errors import NearsightError
+from nearsight._core.errors import NearsightError
+from nearsight._core.version import __version__
+from nearsight._parallel.cluster import cluster
 
-__version__ = "0.1.0"
 __all__ = ["NearsightError", "__version__", "cluster"]

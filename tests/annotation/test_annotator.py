@@ -9,10 +9,10 @@ from scipy.spatial.distance import cdist
 
 from nearsight import NearsightError
 from nearsight.annotation import Annotator, _problem, _training, _visual, _weights, train_annotator
+from nearsight.benchmarks import annotation as benchmarks
 from nearsight.datasets import Item
-from nearsight.media._photos import Photos
+from nearsight.media.photos import Photos
 from nearsight.metrics import annotation_scores
-from nearsight.study.benchmarks import annotation as benchmarks
 
 
 @pytest.fixture(scope="module")

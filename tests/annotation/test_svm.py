@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 from nearsight import NearsightError
 from nearsight.annotation import KernelWeightedSVM, _thresholds, _weights
 from nearsight.annotation._tags import Tags
-from nearsight.metrics._annotation import by_concept
+from nearsight.metrics.annotation import by_concept
 
 T = 240
 

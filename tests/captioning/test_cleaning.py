@@ -11,7 +11,7 @@ from nearsight.captioning._misfits import Judge, threshold
 from nearsight.captioning._store import Store
 from nearsight.captioning._words import as_lines
 from nearsight.datasets import Item
-from nearsight.study.beyond.cleaning import spoil
+from nearsight.study.chapters.beyond_the_papers.cleaning import spoil
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from nearsight import NearsightError
+from nearsight.benchmarks.captions import consensus_by_pairs, generated_captions
 from nearsight.captioning import consensus
 from nearsight.captioning._bleu import PairwiseBleu
 from nearsight.captioning._consensus import support, winners
 from nearsight.captioning._labels import key_words, training_labels
 from nearsight.captioning._words import Sentences, as_lines, plain_words
-from nearsight.study.benchmarks.captions import consensus_by_pairs, generated_captions
 
 
 def slow_bleu(caption, reference):

@@ -13,7 +13,7 @@ from nearsight.captioning._defaults import default_k
 from nearsight.captioning._retriever import Retriever
 from nearsight.captioning._store import Store
 from nearsight.datasets import Dataset
-from nearsight.datasets._demo import demo_dataset
+from nearsight.datasets.demo import demo_dataset
 from nearsight.encoders import Encoder
 from nearsight.hashing import ITQ
 

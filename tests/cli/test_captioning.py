@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from nearsight.datasets._demo import demo_dataset
+from nearsight.datasets.demo import demo_dataset
 
 AWKWARD = "=1+1 <script>\x1b[2J"
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from nearsight._gpu import find_cupy
+from nearsight._core.devices import find_cupy
 from nearsight.cli import main
-from nearsight.study.fisher import gpu
-from nearsight.study.plan import notebook_folder, select
-from nearsight.study.record import read_record
-from nearsight.study.report import write_report
+from nearsight.study.chapters.gmm_fisher_gpu import gpu
+from nearsight.study.report.markdown import write_report
+from nearsight.study.report.record import read_record
+from nearsight.study.runner.plan import notebook_folder, select
 
 RUN_ALL = [sys.executable, str(Path(__file__).parents[2] / "run_all.py")]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from nearsight import NearsightError
-from nearsight.datasets._collections import load_documents, load_topics
+from nearsight.datasets.search_collections import load_documents, load_topics
 from nearsight.search import Document
 
 METADATA = """<?xml version="1.0" encoding="UTF-8"?>

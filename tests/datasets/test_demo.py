@@ -1,4 +1,4 @@
-from nearsight.datasets._demo import demo_dataset
+from nearsight.datasets.demo import demo_dataset
 
 
 def test_the_demo_is_the_same_every_time(demo, empty_cache):

@@ -17,8 +17,8 @@ from filelock import FileLock
 from PIL import Image
 
 from nearsight.cli import main
-from nearsight.datasets import _download, _fetching, load_dataset
-from nearsight.datasets._releases import RELEASES
+from nearsight.datasets import _download, fetching, load_dataset
+from nearsight.datasets.releases import RELEASES
 from nearsight.search._wordnet import find_wordnet
 from nearsight.study.splits import open_dataset
 
@@ -222,7 +222,7 @@ def test_ctrl_c_while_unpacking_keeps_the_download_and_no_half_folder(run, serve
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(_fetching, "_unpack", interrupted)
+        patch.setattr(fetching, "_unpack", interrupted)
         run("data", "fetch", "coco-val2017", status=130)
     assert not list(STARTER.rglob("val2017"))
     run("data", "fetch", "coco-val2017")

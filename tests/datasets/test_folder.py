@@ -3,8 +3,8 @@ from PIL import Image
 
 from nearsight import NearsightError
 from nearsight.datasets import Item
-from nearsight.datasets._collections import load_documents
-from nearsight.datasets._sources import items_of, items_or_files
+from nearsight.datasets.search_collections import load_documents
+from nearsight.datasets.sources import items_of, items_or_files
 from nearsight.media import write_sidecar
 
 

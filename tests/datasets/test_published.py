@@ -4,7 +4,7 @@ import pytest
 
 from nearsight import NearsightError
 from nearsight.datasets import Item, load_dataset
-from nearsight.datasets._catalogue import locate
+from nearsight.datasets.catalogue import locate
 
 
 def write_coco(folder, part, ids, photos=""):

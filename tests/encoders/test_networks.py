@@ -12,8 +12,8 @@ from llvmlite.binding import get_host_cpu_features
 from PIL import Image
 
 from nearsight import NearsightError
-from nearsight.encoders import Encoder, _int16, _networks, _speed
-from nearsight.encoders._catalogue import NETWORKS
+from nearsight.encoders import Encoder, _int16, networks, speed
+from nearsight.encoders.catalogue import NETWORKS
 
 VGG_PREPROCESSING = torchvision.models.VGG16_Weights.IMAGENET1K_V1.transforms()
 
@@ -128,7 +128,7 @@ def test_texts_are_padded_as_siglip_was_trained(monkeypatch, empty_cache):
 
 def test_freezing_changes_no_feature(rng):
     pictures = rng.normal(size=(3, 224, 224, 3)).astype("f4")
-    forward = _networks.load(NETWORKS["resnet18"], None, "cpu", partial(_speed.frozen, after=3))
+    forward = networks.load(NETWORKS["resnet18"], None, "cpu", partial(speed.frozen, after=3))
     plain = forward(pictures)
     for n in (3, 1):
         np.testing.assert_allclose(forward(pictures[:n]), plain[:n], atol=1e-4)
@@ -158,9 +158,9 @@ def test_int16_products_are_the_plain_ones(gelu, rng):
 @pytest.mark.parametrize(
     ("fused", "error"),
     [
-        pytest.param(_speed.in_float32, 1e-5, marks=needs_avx2),
-        pytest.param(_speed.in_bfloat16, 0.02, marks=needs_bfloat16),
-        pytest.param(_speed.in_int16, 0.001, marks=needs_avx2),
+        pytest.param(speed.in_float32, 1e-5, marks=needs_avx2),
+        pytest.param(speed.in_bfloat16, 0.02, marks=needs_bfloat16),
+        pytest.param(speed.in_int16, 0.001, marks=needs_avx2),
     ],
 )
 def test_fused_towers_compute_what_their_makers_do(fused, error):
@@ -176,7 +176,7 @@ def test_fused_towers_compute_what_their_makers_do(fused, error):
         (model.vision_model, torch.randn(2, 3, 48, 48)),
         (model.text_model, torch.randint(1000, (2, 64))),
     ):
-        exact, rounded = (_networks._output(run, inputs) for run in (tower, fused(tower)))
+        exact, rounded = (networks._output(run, inputs) for run in (tower, fused(tower)))
         assert 0 < np.linalg.norm(rounded - exact) < error * np.linalg.norm(exact)
     assert torch.get_num_threads() == threads
 

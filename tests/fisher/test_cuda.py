@@ -9,10 +9,10 @@ import torch
 
 import nearsight
 from nearsight import NearsightError
-from nearsight.fisher import GaussianMixture, _cuda
-from nearsight.study.fisher import experiments, gpu, plain
-from nearsight.study.fisher.leaves import leaves
-from nearsight.study.fisher.workload import Workload
+from nearsight.fisher import GaussianMixture, cuda
+from nearsight.study.chapters.gmm_fisher_gpu import experiments, gpu, plain
+from nearsight.study.chapters.gmm_fisher_gpu.leaves import leaves
+from nearsight.study.chapters.gmm_fisher_gpu.workload import Workload
 
 no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 
@@ -34,7 +34,7 @@ def test_on_a_gpu(k, d):
 @pytest.mark.parametrize("file", sorted(Path(nearsight.__file__).parent.rglob("*.cu")), ids=str)
 def test_every_kernel_compiles_without_spilling(file, architecture):
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="NVRTC comes with torch for CUDA")
-    options = [*_cuda.options(256, 80), f"-arch={architecture}", "--ptxas-options=-v"]
+    options = [*cuda.options(256, 80), f"-arch={architecture}", "--ptxas-options=-v"]
     _, program = nvrtc.nvrtcCreateProgram(file.read_bytes(), file.name.encode(), 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), list(map(str.encode, options)))
     log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
@@ -85,7 +85,7 @@ def test_the_gpu_command_needs_few_packages():
     blocked = "PIL av pandas matplotlib tqdm typer faiss skimage psutil platformdirs pytest IPython"
     code = (
         f"import runpy, sys; sys.modules.update(dict.fromkeys({blocked.split()}));"
-        "runpy.run_module('nearsight.study.fisher.gpu', run_name='__main__')"
+        "runpy.run_module('nearsight.study.chapters.gmm_fisher_gpu.gpu', run_name='__main__')"
     )
     process = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert process.stderr.startswith("Error: device='cuda' needs"), process.stderr

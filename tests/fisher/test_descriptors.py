@@ -5,12 +5,13 @@ from PIL import Image
 from scipy import ndimage
 
 from nearsight import NearsightError
-from nearsight.fisher import _patches, describe
+from nearsight.fisher import describe
+from nearsight.fisher import patches as _patches
 from nearsight.fisher._colour import colour_moments
-from nearsight.fisher._filters import smooth
-from nearsight.fisher._sift import sift
-from nearsight.study.fisher import vlfeat
-from nearsight.study.fisher.leaves import leaves
+from nearsight.fisher.filters import smooth
+from nearsight.fisher.sift import sift
+from nearsight.study.chapters.gmm_fisher_gpu import vlfeat
+from nearsight.study.chapters.gmm_fisher_gpu.leaves import leaves
 
 PICTURE = leaves(0, 90, 130).astype("f4") / 255
 GREY = PICTURE.mean(axis=2)

@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 
 from nearsight import NearsightError
 from nearsight.annotation import manhattan_distances
-from nearsight.fisher import _manhattan
-from nearsight.fisher._compact import as_bytes
-from nearsight.study.fisher import gpu
+from nearsight.fisher import manhattan
+from nearsight.fisher.compact import as_bytes
+from nearsight.study.chapters.gmm_fisher_gpu import gpu
 
 
 @pytest.mark.parametrize("kind", ["u1", "f4", "f8", "i8"])
@@ -26,9 +26,9 @@ def test_matches_scipy(kind, seed):
 
 
 def test_the_same_sides_take_half_the_work(rng, monkeypatch):
-    pairs, kernel = [], _manhattan._on_cpu
+    pairs, kernel = [], manhattan._on_cpu
     monkeypatch.setattr(
-        _manhattan, "_on_cpu", lambda x, y: pairs.append(len(x) * len(y)) or kernel(x, y)
+        manhattan, "_on_cpu", lambda x, y: pairs.append(len(x) * len(y)) or kernel(x, y)
     )
     x = 1e4 + rng.random((1000, 40), "f4")
     distances = manhattan_distances(x, x[:], device="cpu")
@@ -39,7 +39,7 @@ def test_the_same_sides_take_half_the_work(rng, monkeypatch):
 
 def test_a_cpu_without_avx2(tmp_path):
     code = (
-        "import numpy as np; from nearsight.fisher._manhattan import manhattan_distances as m;"
+        "import numpy as np; from nearsight.fisher.manhattan import manhattan_distances as m;"
         "x = np.random.default_rng(0).integers(256, size=(5, 99));"
         "assert (m(x.astype('u1')) == abs(x[:, None] - x).sum(2)).all()"
     )

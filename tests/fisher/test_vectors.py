@@ -4,11 +4,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import mixture
 
 from nearsight import NearsightError
+from nearsight.benchmarks import fisher as benchmarks
 from nearsight.fisher import FisherEncoder, GaussianMixture, describe, fisher_vector, fisher_vectors
-from nearsight.study.benchmarks import fisher as benchmarks
-from nearsight.study.fisher import plain, speed, vlfeat
-from nearsight.study.fisher.leaves import leaves
-from nearsight.study.fisher.workload import Workload
+from nearsight.study.chapters.gmm_fisher_gpu import plain, speed, vlfeat
+from nearsight.study.chapters.gmm_fisher_gpu.leaves import leaves
+from nearsight.study.chapters.gmm_fisher_gpu.workload import Workload
 
 
 def assert_alike(ours, expected, atol=1e-6):

@@ -4,7 +4,7 @@ from sklearn.metrics.pairwise import cosine_distances
 
 from nearsight import NearsightError
 from nearsight.hashing import FloatIndex, _float_index
-from nearsight.study.costs import filled
+from nearsight.study.chapters.hashing_retrieval.costs import filled
 
 
 @pytest.mark.parametrize("k", [1, 10, 500])

@@ -9,7 +9,7 @@ import pytest
 
 from nearsight import NearsightError
 from nearsight.hashing import HammingIndex, _hamming_index
-from nearsight.study.costs import filled, random_codes
+from nearsight.study.chapters.hashing_retrieval.costs import filled, random_codes
 from nearsight.study.timing import weigh
 
 

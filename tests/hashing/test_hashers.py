@@ -15,7 +15,7 @@ from nearsight.hashing._base import signs
 from nearsight.hashing._itq import principal_axes
 from nearsight.hashing._kernel import KernelRidge, rbf
 from nearsight.hashing._sdh import MAX_SWEEPS, b_step, w_step
-from nearsight.study.costs import filled
+from nearsight.study.chapters.hashing_retrieval.costs import filled
 
 every_hasher = pytest.mark.parametrize("kind", [LSH, ITQ, SDH])
 

@@ -5,8 +5,9 @@ from xml.etree import ElementTree
 import pytest
 from PIL import Image, ImageFile, PngImagePlugin
 
-from nearsight._errors import UnreadableFile
-from nearsight.media import Metadata, _xmp, read_metadata, write_sidecar
+from nearsight._core.errors import UnreadableFile
+from nearsight.media import Metadata, read_metadata, write_sidecar
+from nearsight.media import xmp as _xmp
 
 DC, OURS = "{http://purl.org/dc/elements/1.1/}", "{urn:nearsight:xmp/}"
 DEVELOPED = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>

@@ -3,7 +3,8 @@ import pytest
 from PIL import Image, ImageCms
 
 from nearsight import NearsightError
-from nearsight.media import _pictures, load_picture
+from nearsight.media import load_picture
+from nearsight.media import pictures as _pictures
 
 RED, WHITE = (200, 30, 40), (255, 255, 255)
 

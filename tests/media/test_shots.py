@@ -6,8 +6,8 @@ from PIL import Image, ImageDraw
 
 from nearsight import NearsightError
 from nearsight.media import load_frames
-from nearsight.media._frames import is_card
-from nearsight.media._shots import find_shots
+from nearsight.media.frames import is_card
+from nearsight.media.shots import find_shots
 
 
 def scene(seed, pan=0):

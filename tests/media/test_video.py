@@ -10,7 +10,7 @@ from PIL import Image
 
 from nearsight import NearsightError
 from nearsight.media import _video, load_frames
-from nearsight.media._files import content_id, walk
+from nearsight.media.files import content_id, walk
 
 FORMATS = [
     ("mp4", "libx264"),

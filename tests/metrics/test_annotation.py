@@ -4,7 +4,7 @@ from sklearn.metrics import average_precision_score
 
 from nearsight import NearsightError
 from nearsight.metrics import annotation_scores
-from nearsight.metrics._annotation import r_precision, scored_ap
+from nearsight.metrics.annotation import r_precision, scored_ap
 
 
 def test_by_concept():

@@ -11,9 +11,10 @@ from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from nearsight import NearsightError
 from nearsight.datasets import load_dataset
-from nearsight.metrics import CaptionScorer, _meteor, coco_results
-from nearsight.metrics._java import has_java
+from nearsight.metrics import CaptionScorer, coco_results
+from nearsight.metrics import meteor as _meteor
 from nearsight.metrics._tokenizer import approximate_tokenize, ptb_tokenize
+from nearsight.metrics.java import has_java
 
 needs_java = pytest.mark.skipif(not has_java(), reason="needs Java")
 

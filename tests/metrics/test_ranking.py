@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from nearsight.metrics._ranking import average_precision, recall
+from nearsight.metrics.ranking import average_precision, recall
 
 
 def test_average_precision_matches_scikit_learn(rng):

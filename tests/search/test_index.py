@@ -11,10 +11,10 @@ from PIL import Image
 
 from nearsight import NearsightError, search
 from nearsight.annotation import train_annotator
+from nearsight.benchmarks import text as benchmarks
 from nearsight.search import Document, Searcher, _shards
 from nearsight.search._ranking import Settings
 from nearsight.search._trec import trec_lines
-from nearsight.study.benchmarks import text as benchmarks
 
 build_index = partial(search.build_index, method="paper")
 

@@ -6,8 +6,8 @@ from xml.sax.saxutils import escape
 
 import av
 
-from nearsight.datasets._collections import load_documents
-from nearsight.datasets._demo import demo_dataset, demo_table, languages
+from nearsight.datasets.demo import demo_dataset, demo_table, languages
+from nearsight.datasets.search_collections import load_documents
 from nearsight.media import load_frames
 
 

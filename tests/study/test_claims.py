@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from nearsight.study.claims import judge, mean_interval
+from nearsight.study.report.claims import judge, mean_interval
 
 
 @pytest.mark.parametrize(

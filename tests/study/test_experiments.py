@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from nearsight.benchmarks import captions, encoding, search
 from nearsight.captioning import consensus
-from nearsight.study import image_captioning
-from nearsight.study.benchmarks import captions, encoding, search
 from nearsight.study.chapter import Chapter
-from nearsight.study.gallery import Row
+from nearsight.study.chapters.image_captioning import experiment as image_captioning
 from nearsight.study.methods import NN, Method, consensus_captions, nearest
-from nearsight.study.profiles import configure
+from nearsight.study.report.gallery import Row
+from nearsight.study.runner.profiles import configure
 from nearsight.study.splits import Part, Splits, open_dataset
 
 

@@ -11,8 +11,8 @@ import torch
 import torchvision
 from study import miniatures
 
-from nearsight.study.record import read_record
-from nearsight.study.report import write_report
+from nearsight.study.report.markdown import write_report
+from nearsight.study.report.record import read_record
 
 pytestmark = pytest.mark.rehearsal
 

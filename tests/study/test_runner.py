@@ -9,10 +9,10 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from nearsight import NearsightError
-from nearsight.study.plan import notebook_folder, plan, select
-from nearsight.study.record import read_record
-from nearsight.study.report import write_report
-from nearsight.study.runner import run
+from nearsight.study.report.markdown import write_report
+from nearsight.study.report.record import read_record
+from nearsight.study.runner.execution import run
+from nearsight.study.runner.plan import notebook_folder, plan, select
 
 PARAMETERS = 'profile = "demo"\ndata = ""\noutput = ""\nseed = 0\nflag = True'
 CHAPTER = """import pandas as pd
@@ -127,7 +127,8 @@ time.sleep(60)"""
 RUN = """import sys
 from pathlib import Path
 from nearsight.cli import main
-from nearsight.study import interruption, plan
+from nearsight.study.runner import interruption
+from nearsight.study.runner import plan
 plan.notebook_folder, interruption.GRACE = Path.cwd, float(sys.argv[1])
 main(["study", "bad", "killed", "--output", "out"])"""
 

@@ -3,9 +3,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from nearsight.benchmarks.corpus import large_corpus
 from nearsight.datasets import Dataset, Item
-from nearsight.study import costs, scaling, vocabulary
-from nearsight.study.benchmarks.corpus import large_corpus
+from nearsight.study.chapters.corpus_scaling import experiment as scaling
+from nearsight.study.chapters.hashing_retrieval import costs
+from nearsight.study.chapters.video_captioning import vocabulary
 from nearsight.study.splits import FRAMES, Clips, Part
 from nearsight.study.timing import array_bytes
 

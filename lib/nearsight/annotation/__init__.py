@@ -3,7 +3,7 @@
 from nearsight.annotation._annotator import Annotation, Annotator
 from nearsight.annotation._svm import KernelWeightedSVM
 from nearsight.annotation._training import Trained, train_annotator
-from nearsight.fisher._manhattan import manhattan_distances
+from nearsight.fisher.manhattan import manhattan_distances
 
 __all__ = [
     "Annotation",

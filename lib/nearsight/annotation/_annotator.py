@@ -9,20 +9,20 @@ import numpy as np
 from safetensors.numpy import load_file
 from scipy.special import expit
 
-from nearsight._errors import NearsightError, UnreadableFile, choose
-from nearsight._paths import expanded
-from nearsight._progress import progress, skipping
-from nearsight._shelf import model_shelf
-from nearsight._threads import spans
+from nearsight._core.errors import NearsightError, UnreadableFile, choose
+from nearsight._core.paths import expanded
+from nearsight._core.progress import SkipReport, progress
+from nearsight._core.threads import spans
+from nearsight._storage.artifacts import model_store
 from nearsight.annotation._deep import Deep
 from nearsight.annotation._svm import KernelWeightedSVM
 from nearsight.annotation._tags import Tags, report_unsplit
 from nearsight.annotation._thresholds import RULES
 from nearsight.annotation._visual import SHARD, Visual
 from nearsight.datasets import Item
-from nearsight.datasets._sources import Source, items_or_files, names
-from nearsight.encoders._stored import matching_encoder
-from nearsight.media._photos import load_photo
+from nearsight.datasets.sources import Source, items_or_files, names
+from nearsight.encoders.stored import matching_encoder
+from nearsight.media.photos import load_photo
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Annotator:
         self, model: str | Path, *, threshold: str = "f", tags: bool = True, device: str = "auto"
     ) -> None:
         choose(RULES, threshold, "threshold")
-        self._shelf, self._threshold = model_shelf(model), threshold
+        self._shelf, self._threshold = model_store(model), threshold
         folder, facts = self._shelf.read()
         with self._shelf.checked():
             self.concepts: list[str] = facts["concepts"]
@@ -85,7 +85,7 @@ class Annotator:
 
         A bad file is named in a warning, and to `on_skip`.
         """
-        skip = skipping(on_skip)
+        skip = SkipReport(on_skip)
         items = items_or_files(source, split, skip)
         self._check_tags(items)
         with progress(len(items), "Annotating", "photos") as bar:

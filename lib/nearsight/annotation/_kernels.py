@@ -13,7 +13,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from nearsight._threads import spans
+from nearsight._core.threads import spans
 
 
 class BaseKernels:

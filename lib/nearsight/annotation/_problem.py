@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from nearsight._errors import NearsightError
-from nearsight._progress import progress
-from nearsight._threads import spans, thread_count, thread_map
+from nearsight._core.errors import NearsightError
+from nearsight._core.progress import progress
+from nearsight._core.threads import spans, thread_count, thread_map
 from nearsight.annotation import _weights
 from nearsight.annotation._kernels import BaseKernels, solve
-from nearsight.metrics._annotation import scored_ap
+from nearsight.metrics.annotation import scored_ap
 
 CS = (1.0, 3.0, 10.0, 30.0, 100.0)
 CONCEPTS_TO_CHOOSE_C = 24

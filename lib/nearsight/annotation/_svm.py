@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from nearsight._errors import NearsightError, choose
+from nearsight._core.errors import NearsightError, choose
 from nearsight.annotation._kernels import solve
 from nearsight.annotation._problem import Problem
 from nearsight.annotation._thresholds import RULES

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearsight._divergence import jensen_shannon
-from nearsight._progress import log
+from nearsight._core.progress import log
+from nearsight.metrics.divergence import jensen_shannon
 
 
 def folded(name: str) -> str:

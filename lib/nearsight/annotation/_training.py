@@ -12,22 +12,24 @@ import numpy as np
 import psutil
 from safetensors.numpy import load_file, save_file
 
-from nearsight._cache import digest, source_digest
-from nearsight._checks import check_count, check_method
-from nearsight._errors import NearsightError
-from nearsight._gpu import find_cupy
-from nearsight._progress import log, skipping
-from nearsight._shelf import kept_array, model_shelf, whole
+from nearsight._core.checks import check_count, check_method
+from nearsight._core.devices import find_cupy
+from nearsight._core.errors import NearsightError
+from nearsight._core.progress import SkipReport, log
+from nearsight._storage.artifacts import model_store
+from nearsight._storage.atomic import atomic_write, checkpoint
+from nearsight._storage.cache import source_digest
+from nearsight._storage.fingerprint import digest
 from nearsight.annotation._deep import Deep
 from nearsight.annotation._problem import Problem
 from nearsight.annotation._svm import FITTED, KernelWeightedSVM
 from nearsight.annotation._tags import Tags, folded, report_unsplit
 from nearsight.annotation._visual import Visual, fit_encoders
 from nearsight.datasets import Item
-from nearsight.datasets._sources import Source, items_of
+from nearsight.datasets.sources import Source, items_of
 from nearsight.encoders import Encoder
-from nearsight.encoders._stored import encoder_facts, features_of
-from nearsight.media._photos import Photos, survey
+from nearsight.encoders.stored import encoder_metadata, features_of
+from nearsight.media.photos import Photos, survey
 
 LEAST_PHOTOS, MOST_CONCEPTS, FEW = 4, 5000, 5
 BYTES_A_PAIR = 64  # of photos: nine float32 Gram matrices, and LIBSVM's copies
@@ -66,7 +68,7 @@ def train_annotator(
         log.warning("The number of components counts only for the method paper.")
     find_cupy(device)
     network = Encoder(encoder, device=device) if isinstance(encoder, str) else encoder
-    model_shelf(folder).check_writable()
+    model_store(folder).check_writable()
     dataset, items = items_of(source, split, "labels")
     _check_size(dataset.name, items)
     skipped: list[str] = []
@@ -80,12 +82,12 @@ def train_annotator(
 
     code = source_digest("fisher", "annotation/_visual.py")
     key = digest(contents, n_components, seed, code, method == "best" and network.fingerprint)
-    with model_shelf(folder).writing(key) as (work, facts):
+    with model_store(folder).writing(key) as (work, facts):
         files, tags = [item.file for item in items], Tags(item.tags for item in items)
         if method == "best":
-            features = kept_array(work / "deep.npy", lambda: features_of(files, network))
+            features = checkpoint(work / "deep.npy", lambda: features_of(files, network))
             write_svms(work, list(Deep(features).distances()), tags, truth, seed)
-            facts |= encoder_facts(network)
+            facts |= encoder_metadata(network)
         else:
             fit_encoders(work, Photos(files), n_components, pixels, device, seed)
             visual = Visual(work, len(files), device).store(Photos(files))
@@ -107,8 +109,8 @@ def write_svms(
     stages.mkdir(exist_ok=True)
     if problem.halved.any():
         problem.singles = (
-            kept_array(stages / "scores.npy", lambda: problem.singles[0]),
-            kept_array(stages / "lengths.npy", lambda: problem.singles[1]),
+            checkpoint(stages / "scores.npy", lambda: problem.singles[0]),
+            checkpoint(stages / "lengths.npy", lambda: problem.singles[1]),
         )
     arrays: dict[str, np.ndarray] = {}
     for name, n_kernels in {"visual": len(distances), "tagged": len(distances) + 1}.items():
@@ -116,7 +118,7 @@ def write_svms(
             continue
         if not (file := stages / f"{name}.safetensors").exists():
             svm = KernelWeightedSVM()._fit(problem, range(n_kernels))
-            with whole(file) as draft:
+            with atomic_write(file) as draft:
                 save_file({key: np.array(getattr(svm, key), order="C") for key in FITTED}, draft)
         arrays |= {f"{name}.{key}": own for key, own in load_file(file).items()}
     save_file(arrays, folder / "svm.safetensors")
@@ -126,7 +128,7 @@ def write_svms(
 
 def readable(items: Sequence[Item], skipped: list[str]) -> tuple[list[Item], list[str], float]:
     """The photos that can be read, each once; their content ids; and their median size."""
-    skip = skipping(skipped.append)
+    skip = SkipReport(skipped.append)
     distinct: dict[str, Item] = {}
     sizes = []
     for place, content, pixels in survey([item.file for item in items], skip):

@@ -11,17 +11,20 @@ from typing import Self
 
 import numpy as np
 
-from nearsight._cluster import Held, shard_map, spread
-from nearsight._progress import progress
-from nearsight._shelf import kept_array, whole
-from nearsight._threads import spans
+from nearsight._core.progress import progress
+from nearsight._core.threads import spans
+from nearsight._parallel.cluster import shard_map, spread
+from nearsight._parallel.tasks import Held
+from nearsight._storage.atomic import atomic_write, checkpoint
 from nearsight.fisher import FisherEncoder
-from nearsight.fisher._compact import as_bytes
 from nearsight.fisher._descriptors import KINDS, in_colour
-from nearsight.fisher._encoder import PICTURES_A_TASK, POOLINGS, suited_patches
-from nearsight.fisher._manhattan import manhattan_distances
-from nearsight.fisher._state import dump_encoder, load_encoder
-from nearsight.media._photos import Photos, load_photo
+from nearsight.fisher._encoder import PICTURES_A_TASK
+from nearsight.fisher.compact import as_bytes
+from nearsight.fisher.manhattan import manhattan_distances
+from nearsight.fisher.patches import suited_patches
+from nearsight.fisher.poolings import POOLINGS
+from nearsight.fisher.state import dump_encoder, load_encoder
+from nearsight.media.photos import Photos, load_photo
 
 KERNELS = [f"{kind} {pooling}" for kind in ("SIFT", "colour") for pooling in POOLINGS]
 POOLING_OF_REGION = [n for n, regions in enumerate(POOLINGS.values()) for _ in regions]
@@ -48,7 +51,7 @@ def fit_encoders(
             )
             with (
                 progress(1, f"Fitting the {kind} mixture", "mixtures", delay=0),
-                whole(file) as draft,
+                atomic_write(file) as draft,
             ):
                 draft.write_bytes(dump_encoder(encoder.fit(some)))
 
@@ -76,7 +79,7 @@ class Visual:
                         map(Path.absolute, photos.files[span]), str(number)
                     )
                     for file, vectors in zip(self._files(number), shard, strict=True):
-                        kept_array(file, vectors.view)
+                        checkpoint(file, vectors.view)
                 bar.update(span.stop - span.start)
         return self
 
@@ -88,7 +91,7 @@ class Visual:
             with progress(sum(n - span.start for span in self._spans), "Distances", "rows") as bar:
                 for number, span in enumerate(self._spans):
                     file = self._folder / f"distances-shard-{number}.npy"
-                    rows.append(kept_array(file, lambda: self._from_shard(number)))  # noqa: B023
+                    rows.append(checkpoint(file, lambda: self._from_shard(number)))  # noqa: B023
                     bar.update(n - span.start)
 
         def assemble(kernel: int) -> np.ndarray:
@@ -98,7 +101,7 @@ class Visual:
                 distances[span.start :, span] = own[kernel].T
             return distances
 
-        return [kept_array(file, lambda: assemble(k)) for k, file in enumerate(files)]  # noqa: B023
+        return [checkpoint(file, lambda: assemble(k)) for k, file in enumerate(files)]  # noqa: B023
 
     def forget_distances(self) -> None:
         for file in self._folder.glob("distances-*"):

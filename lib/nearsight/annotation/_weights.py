@@ -13,7 +13,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import nnls
 
-from nearsight._threads import thread_map
+from nearsight._core.threads import thread_map
 from nearsight.annotation._kernels import BaseKernels, solve
 
 SINGLE_C = 10.0

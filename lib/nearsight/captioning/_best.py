@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearsight._threads import one_blas_thread, thread_map
+from nearsight._core.threads import one_blas_thread, thread_map
 from nearsight.captioning._cider import Cider, Rarity
 from nearsight.captioning._neighbourhoods import Finder, Neighbourhood
 from nearsight.captioning._retriever import Choice, Neighbour, Retriever

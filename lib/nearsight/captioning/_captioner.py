@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from nearsight._checks import check_count, check_method
-from nearsight._errors import NearsightError
-from nearsight._paths import expanded
-from nearsight._progress import progress, skipping
-from nearsight._threads import spans
+from nearsight._core.checks import check_count, check_method
+from nearsight._core.errors import NearsightError
+from nearsight._core.paths import expanded
+from nearsight._core.progress import SkipReport, progress
+from nearsight._core.threads import spans
 from nearsight.captioning._best import CLIP_M, BestRetriever
 from nearsight.captioning._retriever import QUERIES_A_READ, Choice, Neighbour, Retriever
 from nearsight.captioning._store import Store
 from nearsight.encoders import Encoded, Encoder
-from nearsight.encoders._stored import matching_encoder
-from nearsight.media._files import is_clip, walk
-from nearsight.media._frames import Frame, check_frame
+from nearsight.encoders.stored import matching_encoder
+from nearsight.media.files import is_clip, walk
+from nearsight.media.frames import Frame, check_frame
 
 MAX_K = 1000
 THRESHOLD = 0.01
@@ -104,7 +104,7 @@ class Captioner:
         on_skip: Callable[[str], object] = lambda message: None,
     ) -> Iterator[Caption]:
         """Caption files and folders. A bad file is named in a warning, and to `on_skip`."""
-        skip = skipping(on_skip)
+        skip = SkipReport(on_skip)
         files = []
         for found in walk([paths] if isinstance(paths, str | Path) else paths):
             if isinstance(found, Path):
@@ -121,7 +121,7 @@ class Captioner:
 
     def caption_shots(self, video: str | Path) -> Iterator[Cue]:
         """Cut a video into shots of 1 to 20 seconds, and caption each by its key frames."""
-        from nearsight.media._shots import find_shots
+        from nearsight.media.shots import find_shots
 
         if not is_clip(file := expanded(video)):
             raise NearsightError(f"{file} is not a video, so it has no shots.")

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from nearsight._errors import UnreadableFile
-from nearsight._progress import log, progress
-from nearsight._threads import spans
+from nearsight._core.errors import UnreadableFile
+from nearsight._core.progress import log, progress
+from nearsight._core.threads import spans
 from nearsight.captioning._homes import find_homes
 from nearsight.captioning._misfits import Judge, threshold
 from nearsight.captioning._projection import unit
 from nearsight.captioning._tables import MOST_TO_FIT_ON, Tables
-from nearsight.media._files import is_clip
-from nearsight.media._likeness import look_the_same
+from nearsight.media.files import is_clip
+from nearsight.media.likeness import look_the_same
 
 NEAREST = 8  # by code, which are then compared by their features
 ALIKE = 0.8  # the cosine of centred features, from which two items have their pixels compared

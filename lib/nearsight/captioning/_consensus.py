@@ -10,9 +10,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from nearsight._checks import check_count
-from nearsight._errors import NearsightError
-from nearsight._threads import spans
+from nearsight._core.checks import check_count
+from nearsight._core.errors import NearsightError
+from nearsight._core.threads import spans
 from nearsight.captioning._bleu import PairwiseBleu
 from nearsight.captioning._words import Sentences, as_lines
 

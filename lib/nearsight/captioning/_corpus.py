@@ -5,19 +5,19 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from nearsight._checks import check_bits
-from nearsight._errors import NearsightError, choose
-from nearsight._progress import log
+from nearsight._core.checks import check_bits
+from nearsight._core.errors import NearsightError, choose
+from nearsight._core.progress import log
 from nearsight.captioning import _cleaning
 from nearsight.captioning._cleaning import Findings
 from nearsight.captioning._defaults import BITS
 from nearsight.captioning._intake import Added, Intake
 from nearsight.captioning._store import FORMAT_VERSION, Store
-from nearsight.datasets._sources import Source
+from nearsight.datasets.sources import Source
 from nearsight.encoders import Encoder
-from nearsight.encoders._stored import encoder_facts, matching_encoder
-from nearsight.hashing._catalogue import HASHERS
-from nearsight.media._frames import Frame, check_frame
+from nearsight.encoders.stored import encoder_metadata, matching_encoder
+from nearsight.hashing.catalogue import HASHERS
+from nearsight.media.frames import Frame, check_frame
 
 
 def build_corpus(
@@ -35,7 +35,7 @@ def build_corpus(
     _check_hasher(hasher, bits)
     intake = Intake(source, split, encoder, check_frame(frame))
     with Store(Path(folder)).creating() as tables:
-        tables.facts |= encoder_facts(encoder) | {"frame": intake.frame}
+        tables.facts |= encoder_metadata(encoder) | {"frame": intake.frame}
         added = intake.run(lambda: nullcontext(tables), lambda: nullcontext(tables))
         if not added.new:
             raise NearsightError("No file could be read, so no corpus was made.")

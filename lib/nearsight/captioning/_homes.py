@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearsight._threads import spans
+from nearsight._core.threads import spans
 from nearsight.captioning._misfits import Judge
 from nearsight.captioning._tables import MOST_TO_FIT_ON, Tables
 from nearsight.captioning._words import as_lines

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nearsight._errors import NearsightError, UnreadableFile
-from nearsight._progress import log, progress
-from nearsight._threads import spans
+from nearsight._core.errors import NearsightError, UnreadableFile
+from nearsight._core.progress import log, progress
+from nearsight._core.threads import spans
 from nearsight.captioning._tables import Tables
 from nearsight.datasets import Item
-from nearsight.datasets._sources import Source, items_of
+from nearsight.datasets.sources import Source, items_of
 from nearsight.encoders import Encoder
-from nearsight.media._files import content_id
+from nearsight.media.files import content_id
 
 FILES_A_COMMIT = 256
 

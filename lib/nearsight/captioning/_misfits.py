@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearsight._threads import spans
+from nearsight._core.threads import spans
 from nearsight.captioning._projection import Ridge, Vocabulary, unit
 
 RIVALS = 1000  # pictures

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearsight._threads import one_blas_thread
+from nearsight._core.threads import one_blas_thread
 from nearsight.captioning._projection import telling_directions, unit
 from nearsight.captioning._retriever import Codes
 from nearsight.captioning._tables import Stored, Tables

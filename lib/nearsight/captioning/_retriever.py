@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from nearsight._errors import NearsightError
-from nearsight._threads import spans, thread_map
+from nearsight._core.errors import NearsightError
+from nearsight._core.threads import spans, thread_map
 from nearsight.captioning._consensus import support, winners
 from nearsight.captioning._defaults import default_k, default_m
 from nearsight.captioning._store import Store

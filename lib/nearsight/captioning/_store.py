@@ -12,9 +12,9 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
-from nearsight._errors import NearsightError
-from nearsight._paths import expanded
-from nearsight._progress import log
+from nearsight._core.errors import NearsightError
+from nearsight._core.paths import expanded
+from nearsight._core.progress import log
 from nearsight.captioning._tables import Tables
 
 FORMAT_VERSION = 1

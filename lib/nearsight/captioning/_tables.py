@@ -15,15 +15,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearsight._errors import NearsightError
-from nearsight._threads import spans
+from nearsight._core.errors import NearsightError
+from nearsight._core.threads import spans
 from nearsight.captioning._defaults import default_hasher
 from nearsight.captioning._labels import training_labels
 from nearsight.captioning._words import as_lines
 from nearsight.datasets import Item
 from nearsight.hashing import ITQ, LSH, SDH, HammingIndex
-from nearsight.hashing._catalogue import HASHERS, dump_hasher, load_hasher
-from nearsight.media._files import is_clip, located
+from nearsight.hashing.catalogue import HASHERS, dump_hasher, load_hasher
+from nearsight.media.files import is_clip, located
 
 BLOCK = 1024  # slots
 MOST_TO_FIT_ON = 30_000  # items

@@ -9,7 +9,7 @@ from typing import Self
 import numba
 import numpy as np
 
-from nearsight._checks import check_caption
+from nearsight._core.checks import check_caption
 
 _NOT_WORD = re.compile(r"[^\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff]+")  # \w omits vowel signs
 

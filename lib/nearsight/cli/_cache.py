@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from tqdm import tqdm
 
-from nearsight._errors import choose
+from nearsight._core.errors import choose
 
 
 def cache(
@@ -16,7 +16,7 @@ def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Delete them.")] = False,
 ) -> None:
     """Show what is cached, or clear it. Corpora, models, datasets and network weights stay."""
-    from nearsight._cache import cache_folder, entries, remove, size_of
+    from nearsight._storage.cache import cache_folder, entries, remove, size_of
 
     cached = entries()
     chosen = {kind: choose(cached, kind, "cached") for kind in kinds or cached} if cached else {}

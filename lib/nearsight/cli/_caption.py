@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from nearsight import cluster
-from nearsight._errors import NearsightError
+from nearsight._core.errors import NearsightError
 from nearsight.cli._corpus import Folder, OwnEncoder, OwnFrame, Weights, named_encoder
 from nearsight.cli._options import AsJson, AsXmp, Method, Scheduler, write_xmp
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nearsight import cluster
-from nearsight._errors import NearsightError
+from nearsight._core.errors import NearsightError
 from nearsight.cli._options import AsJson, Scheduler, Split, printable
 
 if TYPE_CHECKING:

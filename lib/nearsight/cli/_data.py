@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 from tqdm import tqdm
 
-from nearsight._errors import choose
-from nearsight._paths import expanded
+from nearsight._core.errors import choose
+from nearsight._core.paths import expanded
 from nearsight.cli._options import printable
 
 app = typer.Typer(help="Download and check the published datasets.", no_args_is_help=True)
@@ -24,8 +24,8 @@ def _size(count: int) -> str:
 @app.command("list")
 def list_(data: Data = Path("data")) -> None:
     """Show what can be fetched, its size, and whether it is there."""
-    from nearsight.datasets._releases import RELEASES
-    from nearsight.datasets._wordnet import wordnet_files
+    from nearsight.datasets.releases import RELEASES
+    from nearsight.datasets.wordnet import wordnet_files
 
     for name, release in RELEASES.items():
         lacking = release.lacking(release.folder(name, expanded(data)))
@@ -46,8 +46,8 @@ def fetch(
     ] = False,
 ) -> None:
     """Download a dataset from its publisher and unpack it. An interrupted fetch carries on."""
-    from nearsight.datasets import _fetching
-    from nearsight.datasets._releases import RELEASES
+    from nearsight.datasets import fetching
+    from nearsight.datasets.releases import RELEASES
 
     release = choose(RELEASES, name.lower(), "dataset to fetch called")
     folder = release.folder(name.lower(), expanded(data))
@@ -56,10 +56,10 @@ def fetch(
         total = _size(sum(own.size for own in downloads))
         heading = f"{release.holds}. {total}, into {printable(str(folder))}"
         print(heading, *lines, f"Terms: {release.terms}", sep="\n", file=sys.stderr)
-        _fetching.check_obtainable(release, downloads, folder)
+        fetching.check_obtainable(release, downloads, folder)
         if not yes and sys.stdin.isatty():
             typer.confirm("Accept the terms and fetch it?", default=True, abort=True, err=True)
-        _fetching.fetch(downloads, folder)
+        fetching.fetch(downloads, folder)
     else:
         print(f"{name} is there already. 'nearsight data check' reads it.", file=sys.stderr)
     print(folder)
@@ -73,10 +73,10 @@ def check(
     every: Annotated[bool, typer.Option("--all", help="Name every file at fault.")] = False,
 ) -> None:
     """Say what is there, missing or damaged. The status is 1 for a fault, or for no dataset."""
-    from nearsight.datasets._catalogue import remedy
-    from nearsight.datasets._checking import examine, sources_in
-    from nearsight.datasets._releases import RELEASES
-    from nearsight.datasets._wordnet import wordnet_files
+    from nearsight.datasets.catalogue import remedy
+    from nearsight.datasets.checking import examine, sources_in
+    from nearsight.datasets.releases import RELEASES
+    from nearsight.datasets.wordnet import wordnet_files
 
     sources, sound = sources_in(expanded(folder)), []
     for name, source in sources.items():

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nearsight._cluster import VARIABLE
+from nearsight._parallel.cluster import VARIABLE
 
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
 Device = Annotated[str, typer.Option(help="cpu, cuda or auto.")]
@@ -29,11 +29,11 @@ def printable(text: str) -> str:
 
 def write_xmp(file: str, skipped: list[str], **results: Any) -> None:
     """A sidecar that cannot be written counts as a bad file."""
-    from nearsight._errors import UnreadableFile
-    from nearsight._progress import skipping
+    from nearsight._core.errors import UnreadableFile
+    from nearsight._core.progress import SkipReport
     from nearsight.media import write_sidecar
 
     try:
         write_sidecar(file, **results)
     except UnreadableFile as error:
-        skipping(skipped.append)(str(error))
+        SkipReport(skipped.append)(str(error))

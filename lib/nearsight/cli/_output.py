@@ -10,9 +10,10 @@ from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any
 
-from nearsight._markup import picture_or_blank, spreadsheet_text, templates
+from nearsight._core.markup import spreadsheet_text, templates
 from nearsight.captioning import Caption, Cue
 from nearsight.cli._options import printable
+from nearsight.media.thumbnails import picture_or_blank
 
 SHOWN = 5  # neighbours; JSON has them all
 UNFAMILIAR = "the corpus has nothing like this picture"

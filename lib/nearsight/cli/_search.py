@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nearsight import cluster
-from nearsight._errors import NearsightError
+from nearsight._core.errors import NearsightError
 from nearsight.cli._options import AsJson, Device, Method, Network, Scheduler, Split, printable
 
 if TYPE_CHECKING:
@@ -112,7 +112,8 @@ def query(
         raise NearsightError("Give TEXT, or --en, --de and --fr, or --like.")
     if as_json and as_html:
         raise NearsightError("Choose one of --json and --html.")
-    from nearsight._markup import picture_or_blank, templates
+    from nearsight._core.markup import templates
+    from nearsight.media.thumbnails import picture_or_blank
     from nearsight.search import Searcher
 
     searcher, words = Searcher(index, method=method), " ".join(text or [])
@@ -137,7 +138,7 @@ def run(
     method: OwnMethod = None,
 ) -> None:
     """Write each topic's best 1,000 in TREC format."""
-    from nearsight.datasets._collections import load_topics
+    from nearsight.datasets.search_collections import load_topics
     from nearsight.search import Searcher
     from nearsight.search._trec import trec_lines
 

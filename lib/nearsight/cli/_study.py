@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from nearsight._cluster import VARIABLE, cluster
-from nearsight._errors import NearsightError, choose
+from nearsight._core.errors import NearsightError, choose
+from nearsight._parallel.cluster import VARIABLE, cluster
 from nearsight.cli._options import AsJson, Scheduler
 
 
@@ -47,13 +47,13 @@ def study(
     scheduler: Scheduler = None,
 ) -> None:
     """Run the notebooks and write the results site."""
-    from nearsight.study.plan import notebook_folder, plan, select
+    from nearsight.study.runner.plan import notebook_folder, plan, select
 
     names, overrides = _split(words or [])
     output = output or Path("results", profile)
     notebooks = plan(select(names, notebook_folder()), profile, data, output, overrides)
 
-    from nearsight.study.runner import run
+    from nearsight.study.runner.execution import run
 
     if scheduler is not None:
         with cluster(scheduler):  # a fault is reported once, and not by every notebook
@@ -73,8 +73,8 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Time our kernels against their peers."""
-    from nearsight.study.benchmarks import BENCHMARKS
-    from nearsight.study.benchmarks.measurement import describe
+    from nearsight.benchmarks import BENCHMARKS
+    from nearsight.study.report.measurement import describe
 
     os.environ.pop(VARIABLE, None)  # it is this machine that is timed
     agreed = True
@@ -96,6 +96,6 @@ def report(
     ] = None,
 ) -> None:
     """Write a run's numbers and plots as Markdown."""
-    from nearsight.study.report import write_report
+    from nearsight.study.report.markdown import write_report
 
     print(write_report(run, docs, benchmarks))

@@ -1,6 +1,6 @@
 """Captioned collections: published datasets, a user's table, and the generated demo."""
 
-from nearsight.datasets._catalogue import load_dataset
 from nearsight.datasets._items import Dataset, Item
+from nearsight.datasets.catalogue import load_dataset
 
 __all__ = ["Dataset", "Item", "load_dataset"]

@@ -2,7 +2,7 @@
 
 import re
 
-from nearsight._errors import NearsightError
+from nearsight._core.errors import NearsightError
 from nearsight.datasets._rows import Row
 
 _CAPTION = re.compile(r"captions?[ _-]?\d*")

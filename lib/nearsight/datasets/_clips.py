@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from nearsight._errors import NearsightError
-from nearsight._progress import log
+from nearsight._core.errors import NearsightError
+from nearsight._core.progress import log
 from nearsight.datasets._items import Dataset, Item, split_name
 from nearsight.datasets._rows import read_rows
-from nearsight.datasets._text import all_nearby, nearby, read_json, read_lines
-from nearsight.media._files import is_clip
+from nearsight.datasets.text_files import all_nearby, nearby, read_json, read_lines
+from nearsight.media.files import is_clip
 
 MSVD_FILES = ("AllVideoDescriptions.txt", "*[Vv]ideo*[Cc]orpus.csv")
 MSVD_CLIPS = 1970

@@ -8,9 +8,9 @@ half; here the photos alternate in order of id. val2017 alone is a small corpus 
 from collections import defaultdict
 from pathlib import Path
 
-from nearsight._errors import NearsightError
+from nearsight._core.errors import NearsightError
 from nearsight.datasets._items import Dataset, Item
-from nearsight.datasets._text import nearby, read_json
+from nearsight.datasets.text_files import nearby, read_json
 
 DAMAGED = frozenset({"167126"})
 _CAPTION_KEYS = {"images", "annotations", "id", "file_name", "image_id", "caption"}

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from pathlib import Path
 
-from nearsight._errors import NearsightError
+from nearsight._core.errors import NearsightError
 from nearsight.datasets._items import Dataset, Item
-from nearsight.datasets._text import nearby, read_lines
+from nearsight.datasets.text_files import nearby, read_lines
 
 MIRFLICKR_MARK, IMAGECLEF_MARK = "meta/tags", "concepts_2011.txt"
 IMAGECLEF_SPLITS = {

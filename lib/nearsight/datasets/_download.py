@@ -12,8 +12,8 @@ from urllib.request import Request, urlopen
 
 from tqdm import tqdm
 
-from nearsight import __version__
-from nearsight._errors import NearsightError
+from nearsight._core.errors import NearsightError
+from nearsight._core.version import __version__
 
 PAUSES = (0, 1, 3)  # seconds before each further try; they start again whenever bytes arrive
 TIMEOUT = 30

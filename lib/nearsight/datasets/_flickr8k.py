@@ -7,9 +7,9 @@ published, and the 91 photos that are in no split.
 from collections import defaultdict
 from pathlib import Path
 
-from nearsight._errors import NearsightError
+from nearsight._core.errors import NearsightError
 from nearsight.datasets._items import Dataset, Item, split_name
-from nearsight.datasets._text import nearby, read_lines
+from nearsight.datasets.text_files import nearby, read_lines
 
 
 def read_flickr8k(folder: Path) -> Dataset:

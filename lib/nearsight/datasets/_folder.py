@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal
 
-from nearsight._checks import MAX_CAPTION_LENGTH
-from nearsight._errors import NearsightError, UnreadableFile
-from nearsight._progress import log, progress
-from nearsight.datasets._catalogue import LAYOUTS, layouts_in
-from nearsight.datasets._documents import LANGUAGES, Document, joined
+from nearsight._core.checks import MAX_CAPTION_LENGTH
+from nearsight._core.errors import NearsightError, UnreadableFile
+from nearsight._core.progress import log, progress
 from nearsight.datasets._items import Dataset, Item
-from nearsight.media._files import MEDIA_SUFFIXES, walk
+from nearsight.datasets.catalogue import LAYOUTS, layouts_in
+from nearsight.datasets.documents import LANGUAGES, Document, joined
 from nearsight.media._metadata import Metadata, read_metadata
-from nearsight.media._xmp import DEFAULT
+from nearsight.media.files import MEDIA_SUFFIXES, walk
+from nearsight.media.xmp import DEFAULT
 
 TABLES = (".csv", ".tsv", ".jsonl")
 

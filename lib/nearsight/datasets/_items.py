@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nearsight._errors import NearsightError
+from nearsight._core.errors import NearsightError
 
 _SYNONYMS = {
     "training": "train",

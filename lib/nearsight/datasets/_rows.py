@@ -8,9 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from nearsight._errors import NearsightError
-from nearsight.datasets._text import read_lines, read_text
-from nearsight.media._files import MEDIA_SUFFIXES
+from nearsight._core.errors import NearsightError
+from nearsight.datasets.text_files import read_lines, read_text
+from nearsight.media.files import MEDIA_SUFFIXES
 
 SEPARATORS = ",\t;|"
 TITLE_LINES = 50  # how far down the header may stand

@@ -7,8 +7,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nearsight._checks import check_caption
-from nearsight._errors import NearsightError
+from nearsight._core.checks import check_caption
+from nearsight._core.errors import NearsightError
 from nearsight.datasets._cells import captions_in, names_in, text_in
 from nearsight.datasets._items import Dataset, Item, split_name
 from nearsight.datasets._rows import Row, read_rows

@@ -6,24 +6,24 @@ from dataclasses import astuple, dataclass
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from PIL import Image
 
-from nearsight._cache import Cache, digest
-from nearsight._checks import check_caption
-from nearsight._cluster import current_workers, spread
-from nearsight._errors import NearsightError, UnreadableFile, choose
-from nearsight._paths import expanded
-from nearsight._progress import log, progress
-from nearsight._threads import spans, thread_count
-from nearsight.encoders._catalogue import NETWORKS, SIDE
-from nearsight.media._files import content_id, is_clip, iterate_frames
-from nearsight.media._frames import Frame, check_frame, moments
+from nearsight._core.arrays import unit_length
+from nearsight._core.checks import check_caption
+from nearsight._core.errors import NearsightError, UnreadableFile, choose
+from nearsight._core.paths import expanded
+from nearsight._core.progress import SkipReport, progress
+from nearsight._core.threads import spans, thread_count
+from nearsight._parallel.cluster import current_workers, spread
+from nearsight._storage.cache import Cache
+from nearsight._storage.fingerprint import digest
+from nearsight.encoders.catalogue import BATCH_SIZES, DECODED_SIDE, NETWORKS
+from nearsight.media.files import content_id, is_clip, iterate_frames
+from nearsight.media.frames import Frame, check_frame, moments
 
-BATCH_SIZES = {"cpu": 8, "cuda": 128}  # on a CPU, larger batches fall out of cache and run slower
-DECODED_SIDE = 2 * SIDE  # a JPEG at least twice as large again is decoded at a reduced size
 BATCHES_A_TASK = 4  # on a cluster, at most
 
 R = TypeVar("R")
@@ -60,21 +60,33 @@ class Encoder:
             astuple(self._network), self._weights and content_id(self._weights)
         )
 
+    def __repr__(self) -> str:
+        return f"Encoder({self.name!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out the loaded networks, and the device that this machine chose."""
+        loaded = ("_device", "_forward", "_read")
+        return {name: value for name, value in vars(self).items() if name not in loaded}
+
+    def __sklearn_clone__(self) -> Self:
+        """Clones of an estimator share its encoder, so that the network is loaded only once."""
+        return self
+
     @cached_property
     def _device(self) -> str:
-        from nearsight.encoders._networks import choose_device
+        from nearsight.encoders.networks import choose_device
 
         return choose_device(self._requested_device)
 
     @cached_property
     def _forward(self) -> Callable[[np.ndarray], np.ndarray]:
-        from nearsight.encoders._networks import load
+        from nearsight.encoders.networks import load
 
         return load(self._network, self._weights, self._device)
 
     @cached_property
     def _read(self) -> Callable[[Sequence[str]], np.ndarray]:
-        from nearsight.encoders._networks import load_text
+        from nearsight.encoders.networks import load_text
 
         return load_text(self._network, self._device)
 
@@ -116,8 +128,9 @@ class Encoder:
         paths = [expanded(file) for file in files]
         with progress(len(paths), f"Encoding with {self.name}", "files") as bar:
             encoded = self._encode(paths, frame, bar.update)
+        skip = SkipReport()
         for message in encoded.skipped.values():
-            log.warning("Skipped %s", message)
+            skip(message)
         return encoded
 
     def _encode(self, paths: list[Path], frame: Frame, advance: Callable[[int], object]) -> Encoded:
@@ -164,7 +177,7 @@ class Encoder:
 
     def _text_rows(self, texts: list[str]) -> Iterator[dict[str, bytes]]:
         for span in spans(len(texts), 3 * BATCH_SIZES[self._device]):
-            rows = _unit_length(self._read(texts[span])).astype("<f4")
+            rows = unit_length(self._read(texts[span])).astype("<f4")
             yield dict(zip(texts[span], map(bytes, rows), strict=True))
 
     def _rows(self, files: list[tuple[str, Path]], frame: Frame) -> Iterator[Batch]:
@@ -208,9 +221,9 @@ class Encoder:
         """Each file's prepared frames -> one row a file."""
         if not files:
             return np.empty((0, self.n_features), np.float32)
-        frames = _unit_length(self._forward(np.concatenate(files)))
+        frames = unit_length(self._forward(np.concatenate(files)))
         firsts = np.cumsum([0, *map(len, files[:-1])])
-        return _unit_length(np.add.reduceat(frames, firsts))
+        return unit_length(np.add.reduceat(frames, firsts))
 
 
 _network_in_use = Lock()  # a worker may run several tasks at once
@@ -229,7 +242,3 @@ def _kept_encoder(name: str, weights: Path | None, device: str, fingerprint: str
     if weights and encoder.fingerprint != fingerprint:
         raise UnreadableFile(weights, "it has other contents")
     return encoder
-
-
-def _unit_length(features: np.ndarray) -> np.ndarray:
-    return features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-12)

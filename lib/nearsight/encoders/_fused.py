@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from nearsight._threads import thread_count, thread_map
+from nearsight._core.threads import thread_count, thread_map
 from nearsight.encoders import _int16
 
 ROWS = 1536  # about those of a batch, which oneDNN's packing is suited to

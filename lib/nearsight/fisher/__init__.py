@@ -3,7 +3,7 @@
 from nearsight.fisher._descriptors import Descriptors, describe
 from nearsight.fisher._encoder import FisherEncoder
 from nearsight.fisher._mixture import GaussianMixture
-from nearsight.fisher._vectors import fisher_vector, fisher_vectors
+from nearsight.fisher.vectors import fisher_vector, fisher_vectors
 
 __all__ = [
     "Descriptors",

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from nearsight._threads import spans, thread_count, thread_map
+from nearsight._core.threads import spans, thread_count, thread_map
 from nearsight.fisher._gradients import Regions, gradients, normalised
 from nearsight.fisher._kernels import BLOCK, add_sums, posteriors_of
 from nearsight.fisher._lanes import WIDTH

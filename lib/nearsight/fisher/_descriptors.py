@@ -2,25 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from nearsight._checks import check_count
-from nearsight._errors import NearsightError, choose
-from nearsight._threads import thread_map
-from nearsight.fisher import _patches
+from nearsight._core.checks import check_count
+from nearsight._core.errors import NearsightError, choose
+from nearsight._core.threads import thread_map
 from nearsight.fisher._colour import colour_moments
-from nearsight.fisher._filters import smooth
-from nearsight.fisher._sift import sift
+from nearsight.fisher.filters import smooth
+from nearsight.fisher.patches import CELL_SIZES, Picture, grid
+from nearsight.fisher.patches import corners as find_corners
+from nearsight.fisher.sift import sift
 
 KINDS = {"sift": 128, "colour": 96}
 MAX_PIXELS = 64_000_000
 MAX_PATCHES = 8_000_000
 COLOUR_SIGMA = 0.7  # pixels
 SIFT_SIGMA = 1 / 6  # of a cell, as in VLFeat's PHOW
-
-Picture = Any  # a Pillow image or an array
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ def describe(
     kind: str = "sift",
     *,
     step: int = 8,
-    cells: Sequence[int] = _patches.CELL_SIZES,
+    cells: Sequence[int] = CELL_SIZES,
     corners: bool = True,
 ) -> Descriptors:
     """`sift` (128 values) or `colour` (96), every `step` pixels and at corners.
@@ -55,9 +53,9 @@ def describe(
     grey = 0.299 * rgb[..., 0] + 0.587 * rgb[..., 1] + 0.114 * rgb[..., 2]
 
     def at_scale(cell: int) -> tuple[np.ndarray, ...]:
-        centres = on_grid = _patches.grid(grey.shape, cell, step)
+        centres = on_grid = grid(grey.shape, cell, step)
         if corners:
-            centres = np.vstack([on_grid, _patches.corners(grey, cell)])
+            centres = np.vstack([on_grid, find_corners(grey, cell)])
         places = (centres, np.full(len(centres), cell), np.arange(len(centres)) >= len(on_grid))
         if kind == "colour":
             return places

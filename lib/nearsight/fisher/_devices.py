@@ -5,11 +5,11 @@ from typing import Protocol
 
 import numpy as np
 
-from nearsight._gpu import find_cupy
+from nearsight._core.devices import find_cupy
 from nearsight.fisher._cpu import Cpu
-from nearsight.fisher._cuda import Cuda
 from nearsight.fisher._gradients import Regions
 from nearsight.fisher._model import Model, Sums
+from nearsight.fisher.cuda import Cuda
 
 
 class Backend(Protocol):

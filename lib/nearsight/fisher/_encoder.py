@@ -10,14 +10,15 @@ from sklearn.decomposition import PCA
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from nearsight._checks import check_count
-from nearsight._cluster import spread
-from nearsight._errors import NearsightError, choose
-from nearsight._threads import matmul, spans
-from nearsight.fisher._descriptors import KINDS, Descriptors, Picture, describe
+from nearsight._core.checks import check_count
+from nearsight._core.errors import NearsightError, choose
+from nearsight._core.threads import matmul, spans
+from nearsight._parallel.cluster import spread
+from nearsight.fisher._descriptors import KINDS, Descriptors, describe
 from nearsight.fisher._mixture import GaussianMixture
-from nearsight.fisher._patches import CELL_SIZES
-from nearsight.fisher._vectors import ONE_REGION, encode
+from nearsight.fisher.patches import CELL_SIZES, Picture
+from nearsight.fisher.poolings import REGIONS, grouped
+from nearsight.fisher.vectors import ONE_REGION, encode
 
 SIFT_DIMENSIONS = 80
 LIGHT_STEP = 16
@@ -25,40 +26,10 @@ PICTURES_A_TASK, LIGHT_PICTURES_A_TASK = 4, 16  # on a cluster
 POINTS_FOR_PCA = 200_000
 VARIANCE_FLOOR = 1e-3  # of the mean variance of a feature
 
-# The lines of the 1×3 and 2×2 pyramids cut a picture into eight groups of grid patches. Corners are
-# a ninth, so every patch is in one group, and each region is a sum of groups.
-#     0 1
-#     2 3   8
-#     4 5
-#     6 7
-POOLINGS = {
-    "whole": (range(9),),
-    "Harris-Laplace": ((8,),),
-    "1×3": ((0, 1), (2, 3, 4, 5), (6, 7)),
-    "2×2": ((0, 2), (1, 3), (4, 6), (5, 7)),
-}
-REGIONS = tuple(region for regions in POOLINGS.values() for region in regions)
-
 
 class Pictures(Protocol):
     def __len__(self) -> int: ...
     def __getitem__(self, number: int, /) -> Picture: ...
-
-
-def suited_patches(pixels: float) -> dict[str, Any]:
-    """The step and cells for pictures of this size. A thumbnail has its detail at finer scales."""
-    side = pixels**0.5
-    return {
-        "step": min(max(round(side / 50), 3), 8),
-        "cells": CELL_SIZES if side > 300 else (2, 4, 6, 8),
-    }
-
-
-def grouped(values: np.ndarray, patches: Descriptors) -> list[np.ndarray]:
-    (height, width), (x, y) = patches.shape, patches.centres.T
-    band = np.searchsorted([height / 3, height / 2, 2 * height / 3], y, side="right")
-    groups = np.where(patches.is_corner, 8, 2 * band + (2 * x >= width))
-    return [values[groups == group] for group in range(9)]
 
 
 def _several(pictures: Any) -> Any:

@@ -9,7 +9,7 @@ is no cut-off, since a Gaussian with only tiny posteriors still sums those.
 import numpy as np
 from numba import njit
 
-from nearsight._bits import lowest_set_bit
+from nearsight._core.bits import lowest_set_bit
 from nearsight.fisher import _lanes as lanes
 from nearsight.fisher._lanes import WIDTH, load, store
 

@@ -11,14 +11,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from nearsight._checks import check_count
-from nearsight._cluster import current_workers
-from nearsight._errors import NearsightError
+from nearsight._core.checks import check_count
+from nearsight._core.errors import NearsightError
+from nearsight._parallel.cluster import current_workers
 from nearsight.fisher._cpu import ROWS_A_SHARD, posteriors
 from nearsight.fisher._devices import backend
-from nearsight.fisher._model import Model, Sums, as_points
+from nearsight.fisher._model import Model, as_points
 from nearsight.fisher._spread import Spread
 from nearsight.fisher._start import Parameters, start
+from nearsight.fisher.em import maximise
 
 EMPTY = 1e-3  # of a point
 LEAST_VARIANCE = 1e-12
@@ -139,13 +140,6 @@ class GaussianMixture(DensityMixin, BaseEstimator):
                 "precisions": 1 / (variances + floor),
             } | given
         return given["weights"], given["means"], 1 / given["precisions"]
-
-
-def maximise(sums: Sums, model: Model, floor: float) -> Parameters:
-    """The M-step. The moments are about the old means, so only a mean's step is subtracted."""
-    step, spread = sums.moments / sums.counts.clip(1e-30)[:, None]
-    variances = (spread - step**2).clip(0) + floor
-    return sums.counts / sums.counts.sum(), step + model.means + model.centre, variances
 
 
 def _revive(weights: np.ndarray, means: np.ndarray, variances: np.ndarray, n_points: int) -> bool:

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearsight._errors import NearsightError
-from nearsight._threads import spans
+from nearsight._core.errors import NearsightError
+from nearsight._core.threads import spans
 
 LARGEST = 1e12  # squared and divided by a small variance, this still fits float32
 ROWS_A_CHECK = 4096

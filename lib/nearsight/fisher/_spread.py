@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nearsight._cluster import Held, shard_map
-from nearsight._gpu import find_cupy
+from nearsight._core.devices import find_cupy
+from nearsight._parallel.cluster import shard_map
+from nearsight._parallel.tasks import Held
 from nearsight.fisher._cpu import _shards, added, shard_sums
-from nearsight.fisher._cuda import Cuda
 from nearsight.fisher._model import Model, Sums
+from nearsight.fisher.cuda import Cuda
 
 
 class Spread:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.cluster import kmeans_plusplus
 
-from nearsight._threads import spans
+from nearsight._core.threads import spans
 
 SEEDING_POINTS, SAMPLED_POINTS = 32, 256  # for each Gaussian
 LEAST_POINTS, MOST_POINTS = 4096, 1 << 17

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearsight._checks import check_bits
-from nearsight._threads import spans
+from nearsight._core.checks import check_bits
+from nearsight._core.threads import spans
 
 BLOCK_ROWS = 4096  # rows handled at once, so temporaries do not grow with the corpus
 

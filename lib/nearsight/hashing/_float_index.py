@@ -4,9 +4,9 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearsight._checks import check_count
-from nearsight._errors import NearsightError
-from nearsight._threads import spans
+from nearsight._core.checks import check_count
+from nearsight._core.errors import NearsightError
+from nearsight._core.threads import spans
 
 QUERIES_A_BLOCK = 256
 ITEMS_A_BLOCK = 8192

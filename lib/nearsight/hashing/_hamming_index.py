@@ -5,10 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearsight._checks import check_bits, check_count
-from nearsight._cluster import Held, current_workers, shard_map
-from nearsight._errors import NearsightError
-from nearsight._threads import spans, thread_count, thread_map
+from nearsight._core.checks import check_bits, check_count
+from nearsight._core.errors import NearsightError
+from nearsight._core.threads import spans, thread_count, thread_map
+from nearsight._parallel.cluster import current_workers, shard_map
+from nearsight._parallel.tasks import Held
 from nearsight.hashing._scan import ID_BITS, scan
 from nearsight.hashing._simd import LANES
 

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.extmath import svd_flip
 
-from nearsight._checks import check_count
-from nearsight._errors import NearsightError
-from nearsight._threads import spans
+from nearsight._core.checks import check_count
+from nearsight._core.errors import NearsightError
+from nearsight._core.threads import spans
 from nearsight.hashing._base import BLOCK_ROWS, Hasher, column_means, scatter, signs
 
 

@@ -6,8 +6,8 @@
 import numpy as np
 import scipy.linalg
 
-from nearsight._errors import NearsightError
-from nearsight._threads import spans
+from nearsight._core.errors import NearsightError
+from nearsight._core.threads import spans
 from nearsight.hashing._base import BLOCK_ROWS, column_means, scatter
 
 

@@ -8,7 +8,7 @@ strict bound gives ties to the lower id.
 import numba
 import numpy as np
 
-from nearsight._bits import lowest_set_bit
+from nearsight._core.bits import lowest_set_bit
 from nearsight.hashing._simd import LANES, near_lanes
 
 ID_BITS = 40

@@ -17,9 +17,9 @@ import scipy.sparse
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_random_state
 
-from nearsight._checks import check_count
-from nearsight._errors import NearsightError
-from nearsight._threads import spans, thread_map
+from nearsight._core.checks import check_count
+from nearsight._core.errors import NearsightError
+from nearsight._core.threads import spans, thread_map
 from nearsight.hashing._base import Hasher, signs
 from nearsight.hashing._kernel import KernelRidge, draw_anchors, rbf
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from PIL import ImageFile, IptcImagePlugin, PngImagePlugin
 
-from nearsight.media._xmp import NAMESPACES, plain
+from nearsight.media.xmp import NAMESPACES, plain
 
 CHARACTER_SET, KEYWORDS, CAPTION = (1, 90), (2, 25), (2, 120)
 UTF_8 = b"\x1b%G"

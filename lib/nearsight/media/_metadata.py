@@ -11,13 +11,13 @@ from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
-from nearsight._errors import UnreadableFile
-from nearsight._paths import expanded
-from nearsight._progress import log
+from nearsight._core.errors import UnreadableFile
+from nearsight._core.paths import expanded
+from nearsight._core.progress import log
 from nearsight.media._embedded import iptc_texts, xmp_blocks
-from nearsight.media._files import MEDIA_SUFFIXES, is_clip
-from nearsight.media._pictures import opened
-from nearsight.media._xmp import DEFAULT, MAX_BYTES, Packet
+from nearsight.media.files import MEDIA_SUFFIXES, is_clip
+from nearsight.media.pictures import opened
+from nearsight.media.xmp import DEFAULT, MAX_BYTES, Packet
 
 DESCRIPTION, SUBJECT = "dc:description", "dc:subject"
 ADDED_DESCRIPTION, ADDED_KEYWORDS = "nearsight:AddedDescription", "nearsight:AddedKeywords"

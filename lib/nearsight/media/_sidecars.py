@@ -14,10 +14,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from nearsight._errors import UnreadableFile
-from nearsight._paths import expanded
-from nearsight._progress import log
-from nearsight._shelf import whole
+from nearsight._core.errors import UnreadableFile
+from nearsight._core.paths import expanded
+from nearsight._core.progress import log
+from nearsight._storage.atomic import atomic_write
 from nearsight.media._metadata import (
     ADDED_DESCRIPTION,
     ADDED_KEYWORDS,
@@ -32,7 +32,7 @@ from nearsight.media._metadata import (
     read_sidecar,
     sidecars_of,
 )
-from nearsight.media._xmp import MAX_BYTES, Packet, plain
+from nearsight.media.xmp import MAX_BYTES, Packet, plain
 
 VERSION = "1"
 
@@ -119,7 +119,7 @@ def _store(sidecar: Path, data: bytes) -> None:
         return
     if before and not (before.st_mode & 0o222 and os.access(sidecar, os.W_OK)):
         raise PermissionError("the sidecar is read-only")  # which renaming would not respect
-    with whole(sidecar) as draft:
+    with atomic_write(sidecar) as draft:
         if before:
             draft.touch()
             with suppress(OSError, AttributeError):  # not for every user, nor on Windows

@@ -19,7 +19,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageOps
 
-from nearsight._errors import UnreadableFile
+from nearsight._core.errors import UnreadableFile
 from nearsight.media._containers import missing_bytes
 
 FAR_FUTURE = 10**7  # seconds

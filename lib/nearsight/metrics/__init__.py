@@ -1,6 +1,6 @@
 """Scores for captions and for annotations."""
 
-from nearsight.metrics._annotation import annotation_scores
 from nearsight.metrics._captions import CaptionScorer, CaptionScores, coco_results
+from nearsight.metrics.annotation import annotation_scores
 
 __all__ = ["CaptionScorer", "CaptionScores", "annotation_scores", "coco_results"]

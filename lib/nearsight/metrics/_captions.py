@@ -8,16 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
-from nearsight._cache import Cache, digest, source_digest
-from nearsight._errors import NearsightError
-from nearsight._progress import log, progress
-from nearsight._threads import spans
-from nearsight.metrics._java import NO_JAVA, has_java
-from nearsight.metrics._meteor import N_COUNTS, aligner, meteor
+from nearsight._core.errors import NearsightError
+from nearsight._core.progress import log, progress
+from nearsight._core.threads import spans
+from nearsight._storage.cache import Cache
+from nearsight._storage.fingerprint import digest, fingerprint
 from nearsight.metrics._statistics import CIDER, N_COLUMNS, ROUGE, Statistics, bleu
 from nearsight.metrics._tokenizer import approximate_tokenize, ptb_tokenize
+from nearsight.metrics.java import NO_JAVA, has_java
+from nearsight.metrics.meteor import N_COUNTS, aligner, meteor
 
-SOURCES = [f"metrics/_{name}.py" for name in ("captions", "meteor", "statistics", "tokenizer")]
 METRICS = ("BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "METEOR", "ROUGE-L", "CIDEr")
 
 
@@ -48,7 +48,7 @@ class CaptionScorer:
         self._tokenize: Callable[[Sequence[str]], list[str]] = (
             list if tokenized else ptb_tokenize if self._java else approximate_tokenize
         )
-        self._key = digest(self._references, tokenized, self._java, source_digest(*SOURCES))
+        self._key = digest(self._references, tokenized, self._java, fingerprint(type(self)))
 
     def score(self, captions: Sequence[str]) -> CaptionScores:
         return self.score_many([captions])[0]

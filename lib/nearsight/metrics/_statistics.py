@@ -10,7 +10,7 @@ from pycocoevalcap.bleu import bleu_scorer
 from pycocoevalcap.cider import cider_scorer
 from pycocoevalcap.rouge.rouge import Rouge
 
-from nearsight._threads import spans
+from nearsight._core.threads import spans
 
 # Columns: the caption's length, the closest reference's, n-grams, matched n-grams, two scores.
 LENGTH, REFERENCE_LENGTH, NGRAMS, MATCHES, ROUGE, CIDER = 0, 1, slice(2, 6), slice(6, 10), 10, 11

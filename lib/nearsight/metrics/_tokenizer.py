@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
 
-from nearsight._errors import NearsightError
-from nearsight.metrics._java import JAVA, jar
+from nearsight._core.errors import NearsightError
+from nearsight.metrics.java import JAVA, jar
 
 _PUNCTUATION = frozenset(PUNCTUATIONS)
 _BRACKETS = dict(zip("()[]{}", ["-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-"], strict=True))

@@ -19,8 +19,8 @@ from numba import njit
 from scipy.sparse import csr_array, hstack
 from tqdm import tqdm
 
-from nearsight._progress import progress
-from nearsight.datasets._documents import LANGUAGES, Document
+from nearsight._core.progress import progress
+from nearsight.datasets.documents import LANGUAGES, Document
 from nearsight.search._compounds import with_parts
 from nearsight.search._words import Analyser
 

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from nearsight._cache import digest, source_digest
-from nearsight._checks import check_count, check_method
-from nearsight._errors import NearsightError, UnreadableFile
-from nearsight._gpu import find_cupy
-from nearsight._progress import log, skipping
-from nearsight._shelf import index_shelf, model_shelf
-from nearsight.datasets._collections import Collection, load_documents
+from nearsight._core.checks import check_count, check_method
+from nearsight._core.devices import find_cupy
+from nearsight._core.errors import NearsightError, UnreadableFile
+from nearsight._core.progress import SkipReport, log
+from nearsight._storage.artifacts import index_store, model_store
+from nearsight._storage.cache import source_digest
+from nearsight._storage.fingerprint import digest
+from nearsight.datasets.search_collections import Collection, load_documents
 from nearsight.encoders import Encoder
-from nearsight.encoders._stored import encoder_facts, features_of, matching_encoder
+from nearsight.encoders.stored import encoder_metadata, features_of, matching_encoder
 from nearsight.fisher import FisherEncoder
-from nearsight.fisher._state import dump_encoder, load_encoder
-from nearsight.media._files import content_id
-from nearsight.media._photos import Photos, survey
+from nearsight.fisher.state import dump_encoder, load_encoder
+from nearsight.media.files import content_id
+from nearsight.media.photos import Photos, survey
 from nearsight.search._files import Entry, read_entries, write_entries
 from nearsight.search._pictures import ENCODER, Pictures, fit_encoder, store_encoder
 from nearsight.search._shards import Shards
@@ -60,11 +61,11 @@ def build_index(
     facts["components"] = check_count(n_components, "n_components")
     find_cupy(device)
     network = Encoder(encoder, device=device) if isinstance(encoder, str) else encoder
-    facts |= encoder_facts(network) if method == "best" else {}
-    index_shelf(folder).check_writable()
+    facts |= encoder_metadata(network) if method == "best" else {}
+    index_store(folder).check_writable()
     mixture = _mixture_of(model) if model else None
     skipped: list[str] = []
-    entries = [Entry(own) for own in load_documents(source, split, skipping(skipped.append))]
+    entries = [Entry(own) for own in load_documents(source, split, SkipReport(skipped.append))]
     return _write(folder, entries, facts, skipped, device, network, mixture=mixture)
 
 
@@ -78,7 +79,7 @@ def add_to_index(
     skipped: list[str] = []
     entries = {entry.document.id: entry for entry in stored}
     id_of = {entry.document.file: name for name, entry in entries.items()}
-    for document in load_documents(source, split, skipping(skipped.append)):
+    for document in load_documents(source, split, SkipReport(skipped.append)):
         file = document.file
         if file and document.id not in entries and file in id_of:  # named from another folder
             document = replace(document, id=id_of[file])
@@ -103,7 +104,7 @@ def remove_from_index(folder: str | Path, ids: str | Iterable[str]) -> Indexed:
     names = dict.fromkeys([ids] if isinstance(ids, str) else map(str, ids))
     known, skipped = {entry.document.id for entry in entries}, list[str]()
     for name in (name for name in names if name not in known):
-        skipping(skipped.append)(f"{name}: the index has no document with this id")
+        SkipReport(skipped.append)(f"{name}: the index has no document with this id")
     left = [entry for entry in entries if entry.document.id not in names]
     if not left:
         raise NearsightError(f"That would leave nothing. Delete {folder} instead.")
@@ -111,7 +112,7 @@ def remove_from_index(folder: str | Path, ids: str | Iterable[str]) -> Indexed:
 
 
 def _open(folder: str | Path) -> tuple[Path, dict[str, Any], list[Entry]]:
-    shelf = index_shelf(folder)
+    shelf = index_store(folder)
     data, facts = shelf.read()
     if "pictures" not in facts:
         raise NearsightError(
@@ -131,7 +132,7 @@ def _shows(file: Path, entry: Entry) -> bool:
 
 
 def _mixture_of(model: str | Path) -> FisherEncoder | None:
-    shelf = model_shelf(model)
+    shelf = model_store(model)
     data, facts = shelf.read()
     if facts["method"] != "paper":
         log.warning("%s has no colour mixture, so one is fitted.", model)
@@ -162,7 +163,7 @@ def _write(
 ) -> Indexed:
     pixels = 0.0
     if facts["pictures"]:
-        entries, pixels = _surveyed(entries, skipping(skipped.append))
+        entries, pixels = _surveyed(entries, SkipReport(skipped.append))
     shown = [entry for entry in entries if entry.content]
     n_texts = sum(any(entry.document.texts.values()) for entry in entries)
     if not n_texts and not shown:
@@ -173,7 +174,7 @@ def _write(
     code = source_digest("fisher", "search/_pictures.py")
     contents = [(entry.content, entry.row) for entry in shown]
     key = digest(contents, facts, dump_encoder(mixture) if mixture else 0, code)
-    with index_shelf(folder).writing(key, earlier) as (work, stored_facts):
+    with index_store(folder).writing(key, earlier) as (work, stored_facts):
         sources = [own.row if own.row >= 0 else Path(own.document.file or "") for own in shown]
         rows = np.full(len(entries), -1)
         if shown and not (work / ENCODER).exists():

@@ -9,7 +9,7 @@ instead.
 
 import numpy as np
 
-from nearsight._divergence import jensen_shannon
+from nearsight.metrics.divergence import jensen_shannon
 from nearsight.search._bm25 import TextIndex
 from nearsight.search._ranking import Ranking
 

@@ -12,8 +12,8 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_array
 
-from nearsight.datasets._documents import Document
-from nearsight.media._files import located
+from nearsight.datasets.documents import Document
+from nearsight.media.files import located
 from nearsight.search._bm25 import TextIndex
 from nearsight.search._names import Names
 from nearsight.search._words import Analyser

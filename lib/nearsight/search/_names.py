@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from numba import njit
 
-from nearsight._bits import lowest_set_bit
+from nearsight._core.bits import lowest_set_bit
 from nearsight.search._words import plain
 
 SHORTEST_WORD, SHORTEST_PART, BITS = 3, 4, 64

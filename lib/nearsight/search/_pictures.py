@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from nearsight._cluster import spread
-from nearsight._shelf import whole
+from nearsight._parallel.cluster import spread
+from nearsight._storage.atomic import atomic_write
 from nearsight.fisher import FisherEncoder
-from nearsight.fisher._compact import STEPS_AN_RMS, as_bytes
-from nearsight.fisher._encoder import LIGHT_PICTURES_A_TASK, suited_patches
-from nearsight.fisher._manhattan import manhattan_distances
-from nearsight.fisher._state import dump_encoder, load_encoder
-from nearsight.media._photos import Photos, load_photo
+from nearsight.fisher._encoder import LIGHT_PICTURES_A_TASK
+from nearsight.fisher.compact import STEPS_AN_RMS, as_bytes
+from nearsight.fisher.manhattan import manhattan_distances
+from nearsight.fisher.patches import suited_patches
+from nearsight.fisher.state import dump_encoder, load_encoder
+from nearsight.media.photos import Photos, load_photo
 from nearsight.search._shards import Shards
 
 ENCODER = "colour.safetensors"
@@ -39,7 +40,7 @@ def fit_encoder(
 
 
 def store_encoder(folder: Path, encoder: FisherEncoder) -> None:
-    with whole(folder / ENCODER) as draft:
+    with atomic_write(folder / ENCODER) as draft:
         draft.write_bytes(dump_encoder(encoder))
 
 

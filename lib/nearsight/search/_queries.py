@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from nearsight._errors import NearsightError, choose
-from nearsight.datasets._documents import LANGUAGES
-from nearsight.datasets._sources import present
+from nearsight._core.errors import NearsightError, choose
+from nearsight.datasets.documents import LANGUAGES
+from nearsight.datasets.sources import present
 from nearsight.search._ranking import TextRanker
 from nearsight.search._words import words
 

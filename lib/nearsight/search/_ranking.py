@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from numba import njit
 
-from nearsight.datasets._documents import LANGUAGES
+from nearsight.datasets.documents import LANGUAGES
 from nearsight.search._bm25 import TextIndex
 from nearsight.search._compounds import with_parts
 from nearsight.search._names import Names

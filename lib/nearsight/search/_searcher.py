@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from nearsight._checks import check_count, check_method
-from nearsight._errors import NearsightError
-from nearsight._paths import expanded
-from nearsight._progress import log
-from nearsight._shelf import index_shelf
-from nearsight.datasets._documents import LANGUAGES
-from nearsight.encoders._stored import matching_encoder
-from nearsight.media._files import located
-from nearsight.media._photos import load_photo
+from nearsight._core.checks import check_count, check_method
+from nearsight._core.errors import NearsightError
+from nearsight._core.paths import expanded
+from nearsight._core.progress import log
+from nearsight._storage.artifacts import index_store
+from nearsight.datasets.documents import LANGUAGES
+from nearsight.encoders.stored import matching_encoder
+from nearsight.media.files import located
+from nearsight.media.photos import load_photo
 from nearsight.search._feedback import TOP, rerank, text_similarities
 from nearsight.search._files import read_text
 from nearsight.search._fusion import Fusion, Weights
@@ -49,7 +49,7 @@ class Searcher:
     """
 
     def __init__(self, index: str | Path, *, method: str | None = None) -> None:
-        self._shelf, self._fusion = index_shelf(index), None
+        self._shelf, self._fusion = index_store(index), None
         folder, facts = self._shelf.read()
         self.method = check_method(facts["method"] if method is None else method)
         with self._shelf.checked():

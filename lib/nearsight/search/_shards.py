@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from nearsight._progress import progress
-from nearsight._shelf import kept_array
-from nearsight._threads import spans
+from nearsight._core.progress import progress
+from nearsight._core.threads import spans
+from nearsight._storage.atomic import checkpoint
 
 SHARD = 1024
 
@@ -59,7 +59,7 @@ class Shards:
                 if list(sources[span]) == list(range(span.start, span.start + SHARD)):
                     with suppress(OSError):  # a disk without hard links gets a copy
                         self._file(number).hardlink_to(old._file(number))
-                kept_array(self._file(number), partial(assemble, sources[span]))
+                checkpoint(self._file(number), partial(assemble, sources[span]))
                 bar.update(span.stop - span.start)
 
     def _file(self, number: int) -> Path:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from nearsight._errors import NearsightError
+from nearsight._core.errors import NearsightError
 
 
 def _field(text: str) -> str:

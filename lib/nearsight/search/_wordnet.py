@@ -5,7 +5,7 @@ from bisect import bisect_left
 from functools import cache, lru_cache
 from pathlib import Path
 
-from nearsight.datasets._wordnet import wordnet_files
+from nearsight.datasets.wordnet import wordnet_files
 
 SENSES = 1  # of each part of speech; they are listed by frequency
 ENDINGS = {  # morphy(7WN)'s rules of detachment

@@ -13,23 +13,23 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from nearsight._cache import digest
-from nearsight._markup import spreadsheet_text, templates
-from nearsight._paths import expanded
-from nearsight._shelf import whole
+from nearsight._core.markup import spreadsheet_text, templates
+from nearsight._core.paths import expanded
+from nearsight._storage.atomic import atomic_write
+from nearsight._storage.fingerprint import digest
 from nearsight.datasets import Dataset, Item
-from nearsight.datasets._catalogue import is_present
-from nearsight.datasets._demo import DEMOS
+from nearsight.datasets.catalogue import is_present
+from nearsight.datasets.demo import DEMOS
 from nearsight.encoders import Encoder
 from nearsight.metrics import coco_results
-from nearsight.metrics._meteor import aligner
-from nearsight.study import environment
-from nearsight.study.claims import Claim
-from nearsight.study.fisher.photos import workload
-from nearsight.study.fisher.workload import Workload
-from nearsight.study.profiles import configure
+from nearsight.metrics.meteor import aligner
+from nearsight.study.chapters.gmm_fisher_gpu.photos import workload
+from nearsight.study.chapters.gmm_fisher_gpu.workload import Workload
+from nearsight.study.report import environment
+from nearsight.study.report.claims import Claim
+from nearsight.study.report.style import as_png
+from nearsight.study.runner.profiles import configure
 from nearsight.study.splits import FRAMES, SPLITS, Clips, Part, Splits, encode, open_dataset
-from nearsight.study.style import as_png
 
 
 def slug(name: str) -> str:
@@ -238,5 +238,5 @@ class Chapter:
     def _write(self, name: str, content: bytes) -> None:
         if self._output:
             (self._output / name).parent.mkdir(parents=True, exist_ok=True)
-            with whole(self._output / name) as draft:
+            with atomic_write(self._output / name) as draft:
                 draft.write_bytes(content)

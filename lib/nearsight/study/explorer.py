@@ -8,15 +8,16 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from nearsight._errors import NearsightError
-from nearsight._markup import picture_or_blank, templates
-from nearsight._paths import expanded
+from nearsight._core.errors import NearsightError
+from nearsight._core.markup import templates
+from nearsight._core.paths import expanded
 from nearsight.captioning import Caption, Captioner, Corpus
 from nearsight.captioning._best import K, M
 from nearsight.captioning._defaults import default_k, default_m
 from nearsight.captioning._retriever import Codes
-from nearsight.hashing._catalogue import HASHERS
-from nearsight.media._files import MEDIA_SUFFIXES, walk
+from nearsight.hashing.catalogue import HASHERS
+from nearsight.media.files import MEDIA_SUFFIXES, walk
+from nearsight.media.thumbnails import picture_or_blank
 
 BITS = (16, 32, 64, 128, 256, 512)
 CANDIDATES, NEIGHBOURS, MOST_LISTED = 8, 10, 500

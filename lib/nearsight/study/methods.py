@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearsight._cache import Cache, digest, source_digest
-from nearsight._progress import progress
-from nearsight._threads import spans, thread_map
+from nearsight._core.progress import progress
+from nearsight._core.threads import spans, thread_map
+from nearsight._storage.cache import Cache, source_digest
+from nearsight._storage.fingerprint import digest
 from nearsight.captioning._consensus import support, winners
 from nearsight.captioning._words import Sentences
 from nearsight.hashing import SDH, FloatIndex, HammingIndex
-from nearsight.hashing._catalogue import HASHERS
 from nearsight.hashing._kernel import KernelRidge, draw_anchors, rbf
+from nearsight.hashing.catalogue import HASHERS
 from nearsight.study.splits import Part
 
 DEPTH = 100  # neighbours found at the least, so that experiments share their searches

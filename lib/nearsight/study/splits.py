@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from nearsight._cache import digest
-from nearsight._errors import NearsightError
-from nearsight._progress import log
+from nearsight._core.errors import NearsightError
+from nearsight._core.progress import log
+from nearsight._storage.fingerprint import digest
 from nearsight.captioning._labels import training_labels
 from nearsight.captioning._words import as_lines
 from nearsight.datasets import Dataset, Item, load_dataset
-from nearsight.datasets._catalogue import locate
-from nearsight.datasets._demo import DEMOS, demo_dataset
+from nearsight.datasets.catalogue import locate
+from nearsight.datasets.demo import DEMOS, demo_dataset
 from nearsight.encoders import Encoder
 
 SPLITS = ("train", "tune", "test")

@@ -1,0 +1,1 @@
+"""What every package needs: errors, checks, paths, progress, threads and devices."""

@@ -1,0 +1,57 @@
+"""Checks and limits that several parts share."""
+
+import math
+from numbers import Integral, Real
+from typing import TypeVar
+
+from nearsight._core.errors import NearsightError, choose
+
+T = TypeVar("T")
+
+MAX_BITS = 65_536
+MAX_CAPTION_LENGTH = 10_000  # characters
+
+
+def check_count(value: int, name: str, minimum: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < minimum:
+        raise NearsightError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+    return int(value)
+
+
+def check_positive(value: float, name: str, *, or_zero: bool = False) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf or not (value or or_zero):
+        bound = "0 or more" if or_zero else "more than 0"
+        raise NearsightError(f"{name} must be {bound}, not {value!r}.")
+    return float(value)
+
+
+def renamed(name: str, value: T | None, old_name: str, old_value: T, old_default: T) -> T:
+    """The value of a setting that has a new name and an old one. The new one defaults to None."""
+    if value is None:
+        return old_value
+    if old_value not in (old_default, value):
+        raise NearsightError(f"{old_name} is the old name of {name}. Give only one of them.")
+    return value
+
+
+def check_method(method: str) -> str:
+    choose(dict.fromkeys(("paper", "best")), method, "method")
+    return method
+
+
+def check_bits(n_bits: int) -> int:
+    if not isinstance(n_bits, Integral) or not 8 <= n_bits <= MAX_BITS or n_bits % 8:
+        raise NearsightError(
+            f"n_bits must be a multiple of 8 from 8 to {MAX_BITS:,}, not {n_bits!r}."
+        )
+    return int(n_bits)
+
+
+def check_caption(caption: str) -> str:
+    if not isinstance(caption, str):
+        raise NearsightError(f"A caption must be text, not {caption!r}.")
+    if len(caption) > MAX_CAPTION_LENGTH:
+        raise NearsightError(
+            f"A caption has {len(caption):,} characters; the limit is {MAX_CAPTION_LENGTH:,}."
+        )
+    return caption

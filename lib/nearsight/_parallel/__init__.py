@@ -1,0 +1,1 @@
+"""Running shard functions in this process or on a Dask cluster."""

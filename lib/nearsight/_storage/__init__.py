@@ -1,0 +1,1 @@
+"""Writing to disk safely: atomic writes, stored folders, and the cache."""

@@ -1,0 +1,93 @@
+"""Manhattan distances against faiss, and the memory of the paper's size on synthetic data."""
+
+import multiprocessing
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+from sklearn.metrics import euclidean_distances
+
+from nearsight._core.threads import spans, thread_count
+from nearsight._storage.atomic import checkpoint
+from nearsight.annotation import KernelWeightedSVM, manhattan_distances
+from nearsight.annotation._visual import SHARD
+from nearsight.fisher.compact import as_bytes
+from nearsight.study.report.measurement import Measurement
+from nearsight.study.timing import peak_memory, race
+
+DIMENSIONS = 40_960
+BUDGET = 12e9
+
+
+def manhattan(n: int = 384, d: int = DIMENSIONS, rounds: int = 3) -> Iterator[Measurement]:
+    faiss.omp_set_num_threads(thread_count())
+    x, y = np.random.default_rng(0).standard_normal((2, n, d), np.float32) / np.float32(d**0.5)
+    compact = as_bytes(x), as_bytes(y)
+    rivals = {
+        "float32": lambda: manhattan_distances(x, y, device="cpu"),
+        "bytes": lambda: manhattan_distances(*compact, device="cpu"),
+        "same": lambda: manhattan_distances(x, x, device="cpu"),
+        "faiss": lambda: faiss.pairwise_distances(x, y, faiss.METRIC_L1),
+    }
+    seconds, case = race(rivals, rounds), f"Manhattan distances, {n} × {n} × {d:,}"
+    agrees = np.allclose(rivals["float32"](), rivals["faiss"](), rtol=1e-4)
+    for kind, same in (("float32", agrees), ("bytes", None)):
+        yield Measurement.of(
+            f"{case}, {kind}", "faiss, float32", "ms", seconds[kind], seconds["faiss"], same
+        )
+    peer = "ours, for two different sides"
+    yield Measurement.of(
+        f"{case}, both sides the same", peer, "ms", seconds["same"], seconds["float32"]
+    )
+
+
+def paper_size(
+    n_train: int = 8000, n_test: int = 10_000, n_concepts: int = 99
+) -> Iterator[Measurement]:
+    """Each stage runs in a process of its own, so that the peak is all that it held."""
+    stages: dict[str, tuple[Any, ...]] = {
+        "one pooling's distances": (_one_pooling, n_train, n_test),
+        f"nine kernels through to {n_concepts} SVMs": (_svms, n_train, n_test, n_concepts),
+    }
+    for name, (stage, *sizes) in stages.items():
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
+        ):
+            peak = process.submit(peak_memory, stage, Path(folder), *sizes).result()
+        case = f"Peak memory, {n_train:,} + {n_test:,} photos: {name}"
+        yield Measurement.of(case, "12 GB", "MiB", peak, BUDGET)
+
+
+def _one_pooling(folder: Path, n_train: int, n_test: int) -> None:
+    rng = np.random.default_rng(0)
+    train = checkpoint(
+        folder / "vectors.npy", rng.integers(256, size=(n_train, DIMENSIONS), dtype=np.uint8).view
+    )
+    manhattan_distances(train, device="cpu")
+    for span in spans(n_test, SHARD):
+        test = rng.integers(256, size=(span.stop - span.start, DIMENSIONS), dtype=np.uint8)
+        manhattan_distances(test, train, device="cpu")
+
+
+def _svms(folder: Path, n_train: int, n_test: int, n_concepts: int) -> None:
+    """Concepts of 1% to 40% depend on hidden factors, which each kernel sees through noise."""
+    rng = np.random.default_rng(0)
+    factors = rng.standard_normal((n_train + n_test, 24), np.float32)
+    scores = factors[:n_train] @ rng.normal(size=(24, n_concepts)) + rng.normal(
+        0, 2, (n_train, n_concepts)
+    )
+    truth = scores.argsort(axis=0).argsort(axis=0) < n_train * np.geomspace(0.01, 0.4, n_concepts)
+    noise = (rng.standard_normal((len(factors), 400), np.float32) for _ in range(9))
+    views = [np.c_[factors + own[:, :24], own] for own in noise]
+    distances = [
+        checkpoint(folder / f"{k}.npy", euclidean_distances(view[:n_train]).view)
+        for k, view in enumerate(views)
+    ]
+    svm = KernelWeightedSVM(random_state=0).fit(distances, truth)
+    for span in spans(n_test, SHARD):
+        svm.predict([euclidean_distances(view[n_train:][span], view[:n_train]) for view in views])

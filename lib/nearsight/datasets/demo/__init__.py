@@ -1,0 +1,81 @@
+"""The generated demo: drawn scenes and clips with varied, imperfect captions."""
+
+import json
+import random
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from nearsight._storage.cache import cache_folder
+from nearsight._storage.fingerprint import fingerprint
+from nearsight.datasets._items import Dataset
+from nearsight.datasets._table import read_table
+from nearsight.datasets.demo.describing import describe, tags
+from nearsight.datasets.demo.drawing import draw
+from nearsight.datasets.demo.languages import texts
+from nearsight.datasets.demo.scenes import MOTIONS, invent, moved
+
+CAPTIONS_AN_ITEM = 5
+CLIP_FRAMES, CLIP_RATE = 6, 3
+
+
+def _picture(name: str, folder: Path, rng: random.Random) -> dict[str, object]:
+    scene = invent(rng)
+    draw(scene).save(folder / f"{name}.jpg", quality=88)
+    captions = [describe(scene, rng) for _ in range(CAPTIONS_AN_ITEM)]
+    row: dict[str, object] = {"file": f"{name}.jpg", "caption": captions, "labels": scene.concepts}
+    return row | {"tags": tags(scene, rng)} | texts(scene, rng)
+
+
+def _clip(name: str, folder: Path, rng: random.Random) -> dict[str, object]:
+    import av
+
+    scene, motion = invent(rng), rng.choice(list(MOTIONS))
+    pictures = [draw(moved(scene, motion, step / CLIP_FRAMES)) for step in range(CLIP_FRAMES)]
+    with av.open(str(folder / f"{name}.mp4"), "w") as container:
+        stream = container.add_stream(
+            "mpeg4", rate=CLIP_RATE, options={"qmax": "4", "threads": "1"}
+        )
+        stream.width, stream.height = pictures[0].size
+        for frame in [*map(av.VideoFrame.from_image, pictures), None]:
+            container.mux(stream.encode(frame))
+    captions = [describe(scene, rng, motion) for _ in range(CAPTIONS_AN_ITEM)]
+    return {"file": f"{name}.mp4", "caption": captions, "labels": scene.concepts}
+
+
+Maker = Callable[[str, Path, random.Random], dict[str, object]]
+
+DEMOS: dict[str, tuple[str, Maker, dict[str, int]]] = {
+    "demo": ("Generated scenes", _picture, {"train": 320, "tune": 40, "test": 80}),
+    "demo-clips": ("Generated clips", _clip, {"train": 48, "test": 24}),
+}
+
+
+def demo_dataset(name: str) -> Dataset:
+    """One of `DEMOS`. It is drawn from fixed seeds, once, into the cache."""
+    return Dataset(DEMOS[name][0], read_table(demo_table(name)).splits)
+
+
+def demo_table(name: str) -> Path:
+    _, make, sizes = DEMOS[name]
+    folder = cache_folder() / f"{name}-{fingerprint(_generate, make, sizes)[:12]}"
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            draft = Path(scratch) / name
+            _generate(draft, name, make, sizes)
+            with suppress(OSError):  # another process has just made the same folder
+                draft.rename(folder)
+    return folder / "items.jsonl"
+
+
+def _generate(folder: Path, name: str, make: Maker, sizes: dict[str, int]) -> None:
+    folder.mkdir()
+    ids = [(split, f"{split}-{i:03}") for split, size in sizes.items() for i in range(size)]
+    rows = [
+        make(item, folder, random.Random(f"{name} {item}"))
+        | {"id": f"{name}-{item}", "split": split}
+        for split, item in ids
+    ]
+    (folder / "items.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))

@@ -1,0 +1,68 @@
+"""What each network is and how it wants its pictures. Nothing here needs torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+SIDE = 224
+BATCH_SIZES = {"cpu": 8, "cuda": 128}  # on a CPU, larger batches fall out of cache and run slower
+DECODED_SIDE = 2 * SIDE  # a JPEG at least twice as large again is decoded at a reduced size
+
+
+@dataclass(frozen=True)
+class Network:
+    """Everything that decides a picture's features, and so the key of their cache."""
+
+    family: str  # the loader in `_networks.LOADERS`
+    source: str
+    revision: str
+    n_features: int
+    shorter_side: int | None  # resized to this, then centre-cropped; None squashes to a square
+    resampling: Image.Resampling = Image.Resampling.BICUBIC
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    deviation: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+    def prepare(self, picture: Image.Image) -> np.ndarray:
+        """RGB picture -> standardised float32 (224, 224, 3)."""
+        square = picture.resize((SIDE, SIDE), self.resampling, self._crop(picture))
+        mean, deviation = np.array([self.mean, self.deviation], np.float32)
+        return (np.asarray(square, np.float32) / 255 - mean) / deviation
+
+    def _crop(self, picture: Image.Image) -> tuple[float, float, float, float] | None:
+        """The centre crop in the picture's own pixels, so a panorama is never resized whole."""
+        if self.shorter_side is None:
+            return None
+        edges = []
+        for length in picture.size:
+            resized = self.shorter_side * length // min(picture.size)
+            margin = (resized - SIDE) / 2
+            start = int(margin) if self.family == "dinov2" else round(margin)  # as its makers do
+            edges.append((start * length / resized, (start + SIDE) * length / resized))
+        (left, right), (top, bottom) = edges
+        return left, top, right, bottom
+
+
+NETWORKS = {
+    "vgg16": Network(
+        "vgg16", "torchvision/vgg16", "IMAGENET1K_V1", 4096, 256, Image.Resampling.BILINEAR
+    ),
+    "resnet18": Network(
+        "timm", "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf", 512, 235
+    ),
+    "resnet50": Network(
+        "timm", "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef", 2048, 235
+    ),
+    "dinov2": Network(
+        "dinov2", "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", 384, 256
+    ),
+    "siglip": Network(
+        "siglip",
+        "google/siglip-base-patch16-224",
+        "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+        768,
+        None,
+        mean=(0.5, 0.5, 0.5),
+        deviation=(0.5, 0.5, 0.5),
+    ),
+}

@@ -1,0 +1,41 @@
+"""Encoding many pictures or files, in this process or on a cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import tee
+from typing import Any
+
+import numpy as np
+
+from nearsight._parallel.cluster import spread
+from nearsight.fisher._descriptors import in_colour
+from nearsight.fisher._encoder import LIGHT_PICTURES_A_TASK, PICTURES_A_TASK, FisherEncoder
+from nearsight.fisher.compact import as_bytes
+from nearsight.fisher.patches import Picture
+
+Load = Callable[[Any], Picture]  # called where the work runs, so only file names travel
+
+
+def sift_and_colour_vectors(
+    sift: FisherEncoder, colour: FisherEncoder, sources: Iterable[Any], load: Load
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each picture's nine SIFT vectors and nine colour vectors. Its patches are found once."""
+    return spread(partial(_both_kinds, sift, colour, load), sources, PICTURES_A_TASK)
+
+
+def _both_kinds(
+    sift: FisherEncoder, colour: FisherEncoder, load: Load, sources: Iterable[Any]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for_sift, for_colour = tee((picture, sift._describe(picture)) for picture in map(load, sources))
+    sift_vectors = sift._encode(patches for _, patches in for_sift)
+    colour_vectors = colour._encode(in_colour(*pair) for pair in for_colour)
+    return zip(sift_vectors, colour_vectors, strict=True)
+
+
+def light_bytes(encoder: FisherEncoder, sources: Iterable[Any], load: Load) -> Iterator[np.ndarray]:
+    """Each picture's light Fisher vector, as bytes."""
+    return spread(partial(_light_bytes, encoder, load), sources, LIGHT_PICTURES_A_TASK)
+
+
+def _light_bytes(encoder: FisherEncoder, load: Load, sources: Iterable[Any]) -> np.ndarray:
+    return as_bytes(encoder.transform_light(map(load, sources)))

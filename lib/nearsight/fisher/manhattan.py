@@ -1,0 +1,144 @@
+"""Manhattan distances between long vectors (equation 2).
+
+The vectors are cut into strips. A block of rows' strips stays in the second-level cache while the
+other side's pass over it, four at a time in the first.
+"""
+
+from itertools import combinations_with_replacement, product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike
+
+from nearsight._core.devices import compiled, find_cupy, launch
+from nearsight._core.errors import NearsightError
+from nearsight._core.threads import spans, thread_map
+from nearsight._parallel.cluster import current_workers, shard_map
+from nearsight._parallel.tasks import Held
+from nearsight.fisher._tile import COLUMNS, ROWS, STEP_BYTES, tile_sums
+
+SOURCE = Path(__file__).with_name("_manhattan.cu")
+STRIP_BYTES = 4096
+BLOCK = 48  # rows; a task is one block against several
+BLOCKS_A_TASK = 4
+GPU_BLOCK, GPU_STRIP = 4096, 2048
+LEAST_FOR_GPU = 1 << 20  # pairs; fewer would leave most of it idle
+SHARD_ROWS, SHARD_BYTES = 2048, 64 << 20  # on a cluster, at most
+
+
+def manhattan_distances(
+    X: ArrayLike, Y: ArrayLike | None = None, *, device: str = "auto"
+) -> np.ndarray:
+    """Σ |x − y| for rows of X (n, d) and Y (m, d), as (n, m) float64.
+
+    Two uint8 arrays are summed exactly, and several times faster; two float32 arrays in float32
+    strips; anything else in float64. If Y is X or is left out, only half the pairs are computed.
+    """
+    x, y = np.asarray(X), np.asarray(X if Y is None else Y)
+    if x.ndim != 2 or x.shape[1:] != y.shape[1:] or {x.dtype.kind, y.dtype.kind} - set("fiub"):
+        raise NearsightError(
+            f"X and Y must be real arrays (n, d) and (m, d), not {x.dtype} {x.shape} and "
+            f"{y.dtype} {y.shape}."
+        )
+    is_same = Y is None or X is Y or x.__array_interface__ == y.__array_interface__
+    kind = x.dtype if x.dtype == y.dtype and x.dtype in (np.uint8, np.float32) else np.dtype(float)
+    x = _read_only(x, kind)
+    y = x if is_same else _read_only(y, kind)
+
+    height = min(SHARD_ROWS, max(1, SHARD_BYTES // max(1, x.shape[1] * x.itemsize)))
+    if max(len(x), len(y)) > height and current_workers():
+        return _sharded(x, y, height, device)
+    return _distances(x, y, device)
+
+
+def _sharded(x: np.ndarray, y: np.ndarray, height: int, device: str) -> np.ndarray:
+    xs = [(rows, Held(x[rows])) for rows in spans(len(x), height)]
+    ys = xs if x is y else [(rows, Held(y[rows])) for rows in spans(len(y), height)]
+    pairs = list(combinations_with_replacement(xs, 2) if x is y else product(xs, ys))
+    blocks = shard_map(_distances, ((a, b, device) for (_, a), (_, b) in pairs))
+    distances = np.zeros((len(x), len(y)))
+    for ((rows, _), (columns, _)), block in zip(pairs, blocks, strict=True):
+        distances[rows, columns] = block
+        if x is y:
+            distances[columns, rows] = block.T
+    return distances
+
+
+def _distances(x: np.ndarray, y: np.ndarray, device: str) -> np.ndarray:
+    distances, is_same = np.zeros((len(x), len(y))), x is y
+    xp = find_cupy("cpu" if device == "auto" and distances.size < LEAST_FOR_GPU else device)
+    height, width = (GPU_BLOCK, GPU_BLOCK) if xp else (BLOCK, BLOCK * BLOCKS_A_TASK)
+    tasks = [
+        (rows, slice(first + columns.start, first + columns.stop))
+        for rows in spans(len(x), height)
+        for first in [rows.start if is_same else 0]
+        for columns in spans(len(y) - first, width)
+    ]
+
+    def fill(task: tuple[slice, slice]) -> None:
+        rows, columns = task
+        block = _on_gpu(xp, x[rows], y[columns]) if xp else _on_cpu(x[rows], y[columns])
+        if not np.isfinite(block).all():
+            raise NearsightError("X and Y must not hold NaN or infinite values.")
+        distances[rows, columns] = block
+        if is_same:
+            distances[columns, rows] = block.T
+
+    list(map(fill, tasks) if xp else thread_map(fill, tasks))
+    return distances
+
+
+def _read_only(array: np.ndarray, kind: np.dtype) -> np.ndarray:
+    """So that Numba compiles one version for arrays and memory maps."""
+    view = np.ascontiguousarray(array, kind).view()
+    view.flags.writeable = False
+    return view
+
+
+@njit(inline="always")
+def _copy(rows: np.ndarray, start: int, length: int, to: np.ndarray) -> None:
+    for i in range(len(rows)):
+        source, target = rows[i, start:], to[i]
+        for d in range(length):
+            target[d] = source[d]
+
+
+@njit(nogil=True, cache=True)
+def _on_cpu(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    sums = np.zeros((len(x) + ROWS, len(y) + COLUMNS))
+    lanes, strip = STEP_BYTES // x.itemsize, STRIP_BYTES // x.itemsize
+    whole = x.shape[1] // lanes * lanes
+    # Copies of the strips are aligned, and an extra cache line keeps their rows in different sets.
+    xs = np.zeros((len(x) + ROWS, strip + lanes), x.dtype)
+    ys = np.zeros((COLUMNS, strip + lanes), x.dtype)
+    for start in range(0, whole, strip):
+        length = min(strip, whole - start)
+        _copy(x, start, length, xs)
+        for j in range(0, len(y), COLUMNS):
+            _copy(y[j : j + COLUMNS], start, length, ys)
+            for i in range(0, len(x), ROWS):
+                tile = tile_sums(xs, i, ys, length // lanes)
+                for place in range(ROWS * COLUMNS):
+                    sums[i + place // COLUMNS, j + place % COLUMNS] += tile[place]
+    for d in range(whole, x.shape[1]):
+        for i in range(len(x)):
+            for j in range(len(y)):
+                sums[i, j] += abs(np.float64(x[i, d]) - np.float64(y[j, d]))
+    return sums[: len(x), : len(y)]
+
+
+def _on_gpu(xp: Any, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def upload(strip: np.ndarray) -> Any:
+        if strip.dtype == np.uint8:
+            strip = np.pad(strip, [(0, 0), (0, -strip.shape[1] % 4)]).view(np.uint32)
+        return xp.ascontiguousarray(xp.asarray(strip).T)
+
+    distances = xp.zeros((len(x), len(y)), xp.float64)
+    threads = -(-len(x) // 8) * -(-len(y) // 4)
+    for columns in spans(x.shape[1], GPU_STRIP):
+        a, b = upload(x[:, columns]), upload(y[:, columns])
+        sizes = map(np.int32, (len(x), len(y), len(a)))
+        launch(compiled(xp, SOURCE), f"of_{x.dtype}", threads, a, b, *sizes, distances)
+    return np.asarray(xp.asnumpy(distances))

@@ -1,0 +1,95 @@
+"""Where patches lie: on a grid at each scale, and at Harris-Laplace points.
+
+A Harris-Laplace point (Mikolajczyk and Schmid 2004) is a corner at some scale σ, where the
+Laplacian σ²|∇²L| is stronger than half an octave either way. As in SIFT, its cells are 3σ wide.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from nearsight.fisher.filters import derivatives, smooth
+
+CELL_SIZES = (4, 6, 8, 12, 16)  # pixels; half an octave apart, and even
+HARRIS_K = 0.04
+LEAST_CORNERNESS = 1e-8  # in a picture from 0 to 1
+DERIVATIVE_SCALE = 0.7
+
+Picture = Any  # a Pillow image or an array
+
+
+def grid(shape: tuple[int, ...], cell: int, step: int) -> np.ndarray:
+    """The (x, y) centres of VLFeat's grid. Across a side too short for a patch, the middle."""
+    xs, ys = (
+        np.arange(3 * cell // 2, side - 3 * cell // 2, step) if side > 3 * cell else [side // 2]
+        for side in shape[::-1]
+    )
+    return np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
+
+
+def corners(grey: np.ndarray, cell: int) -> np.ndarray:
+    """The (x, y) of the points whose scale is that of these cells."""
+    sigma = cell / 3
+    sigmas = sigma / 2**0.5, sigma, sigma * 2**0.5
+    xx, yy, xy = (smooth(own, sigma) for own in _products(smooth(grey, DERIVATIVE_SCALE * sigma)))
+    is_peak = _peaks(xx, yy, xy, LEAST_CORNERNESS / (DERIVATIVE_SCALE * sigma) ** 4)
+    points = np.stack(np.divmod(np.flatnonzero(is_peak), grey.shape[1])[::-1], axis=1)
+    finer, own, coarser = (np.abs(_laplacians(grey, points, _window(each))) for each in sigmas)
+    return points[(own > finer) & (own > coarser)]
+
+
+def _window(sigma: float) -> np.ndarray:
+    """σ²∇²G, shifted by a multiple of G so that a flat picture gives 0."""
+    steps = (np.arange(-int(4 * sigma), int(4 * sigma) + 1) / sigma) ** 2
+    squares = steps[:, None] + steps
+    gaussian = np.exp(-squares / 2) / np.exp(-squares / 2).sum()
+    return (gaussian * (squares - (gaussian * squares).sum())).astype(np.float32)
+
+
+@njit(nogil=True, cache=True)
+def _products(grey: np.ndarray) -> np.ndarray:
+    products = np.empty((3, *grey.shape), np.float32)
+    for y in range(len(grey)):
+        xx, yy, xy = products[0, y], products[1, y], products[2, y]
+        derivatives(grey, y, xx, yy)
+        for x in range(len(xy)):
+            xx[x], yy[x], xy[x] = xx[x] * xx[x], yy[x] * yy[x], xx[x] * yy[x]
+    return products
+
+
+@njit(nogil=True, cache=True)
+def _peaks(xx: np.ndarray, yy: np.ndarray, xy: np.ndarray, least: float) -> np.ndarray:
+    """Where Harris's measure exceeds `least` and its 8 neighbours. Of equals, the first counts."""
+    m = xx * yy - xy * xy - np.float32(HARRIS_K) * (xx + yy) * (xx + yy)
+    is_peak = np.zeros(m.shape, np.bool_)
+    for y in range(1, len(m) - 1):
+        upper, row, lower = m[y - 1], m[y], m[y + 1]
+        for x in range(len(row) - 2):
+            before = max(upper[x], upper[x + 1], upper[x + 2], row[x], np.float32(least))
+            after = max(row[x + 2], lower[x], lower[x + 1], lower[x + 2])
+            is_peak[y, x + 1] = (row[x + 1] > before) & (row[x + 1] >= after)
+    return is_peak
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _laplacians(grey: np.ndarray, points: np.ndarray, window: np.ndarray) -> np.ndarray:
+    (height, width), reach = grey.shape, len(window) // 2
+    responses = np.empty(len(points), np.float32)
+    for n in range(len(points)):
+        total = np.float32(0)
+        for i in range(len(window)):
+            row = grey[min(max(points[n, 1] + i - reach, 0), height - 1)]
+            for j in range(len(window)):
+                total += window[i, j] * row[min(max(points[n, 0] + j - reach, 0), width - 1)]
+        responses[n] = total
+    return responses
+
+
+def suited_patches(pixels: float) -> dict[str, Any]:
+    """The step and cells for pictures of this size. A thumbnail has its detail at finer scales."""
+    side = pixels**0.5
+    return {
+        "step": min(max(round(side / 50), 3), 8),
+        "cells": CELL_SIZES if side > 300 else (2, 4, 6, 8),
+    }

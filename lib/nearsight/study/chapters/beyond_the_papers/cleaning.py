@@ -1,0 +1,146 @@
+"""Spoiling a corpus on purpose, and measuring what `corpus clean` mends."""
+
+import shutil
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import cycle, product
+
+import numpy as np
+import pandas as pd
+from PIL import Image, ImageEnhance, ImageOps
+
+from nearsight.captioning import Corpus
+from nearsight.captioning._best import BestRetriever
+from nearsight.captioning._retriever import Retriever
+from nearsight.captioning._store import Store
+from nearsight.datasets import Item
+from nearsight.media import load_picture
+from nearsight.study.chapters.beyond_the_papers.captions import Task, by
+from nearsight.study.report.claims import Claim, judge, mean_interval
+
+WRONG, WON_BACK = 0.3, 0.8
+REMEDIES = {"removed": False, "moved": True}
+EDITS: dict[str, tuple[Callable[[Image.Image], Image.Image], int]] = {  # and its JPEG quality
+    "saved at quality 40": (lambda own: own, 40),
+    "two thirds the size": (lambda own: own.resize((own.width * 2 // 3, own.height * 2 // 3)), 90),
+    "cropped by a tenth": (lambda own: ImageOps.crop(own, min(own.size) // 20), 90),
+    "a quarter brighter": (lambda own: ImageEnhance.Brightness(own).enhance(1.25), 90),
+}
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    """`cider[method][state]` has each test item's score. `found` compares flags with the truth."""
+
+    name: str
+    cider: dict[str, dict[str, np.ndarray]]
+    found: pd.DataFrame
+
+
+def spoil(items: list[Item], seed: int) -> tuple[list[Item], Counter[tuple[str, str]]]:
+    """Deal 30% of the captions out again. Returns the items, and the (id, caption) that strayed."""
+    rng, captions = np.random.default_rng(seed), [own for item in items for own in item.captions]
+    places = rng.permutation(len(captions))[: round(WRONG * len(captions))]
+    source = np.arange(len(captions))
+    source[places] = np.roll(places, 1)
+    dealt = (captions[place] for place in source)
+    spoilt = [replace(item, captions=tuple(next(dealt) for _ in item.captions)) for item in items]
+    strays = Counter(
+        (item.id, caption)
+        for item, intact in zip(spoilt, items, strict=True)
+        for caption in item.captions
+        if caption not in intact.captions
+    )
+    return spoilt, strays
+
+
+def measure(task: Task, seed: int) -> Cleaning:
+    items, strays = spoil(task.items, seed)
+    spoilt = task.build(f"spoilt {seed}", items, task.encoder, task.frame)
+    folders = {"intact": task.corpus, "spoilt": spoilt}
+    for remedy, move in REMEDIES.items():
+        folders[remedy] = shutil.copytree(spoilt, spoilt.with_name(remedy), dirs_exist_ok=True)
+        misfits = Corpus(folders[remedy]).clean(remove=True, move=move).misfits
+    flagged = Counter((own.id, own.caption) for own in misfits)
+
+    features, cider = task.features(task.test), dict[str, dict[str, np.ndarray]]()
+    for state, folder in folders.items():
+        store = Store(folder)
+        for method, own in (
+            ("paper", Retriever(store)),
+            ("best", BestRetriever(store, task.encoder)),
+        ):
+            cider.setdefault(method, {})[state] = (
+                task.scorers["test"].score(by(own)(features)).cider
+            )
+
+    hits = (flagged & strays).total()
+    row = {"planted": strays.total(), "found": hits, "others flagged": flagged.total() - hits}
+    true = {(item.id, caption) for item in task.items for caption in item.captions}
+    back = sum((own.home, own.caption) in true for own in misfits if own.home != own.id)
+    rows = [
+        {"fault": "stray caption"} | row,
+        {"fault": "stray caption, and its own picture", "planted": strays.total(), "found": back},
+    ]
+    return Cleaning(task.name, cider, pd.DataFrame([*rows, *_copies(task)]))
+
+
+def _copies(task: Task) -> list[dict[str, object]]:
+    """Edited copies are added to the intact corpus. What else is flagged was there before."""
+    folder = shutil.copytree(task.corpus, task.corpus.with_name("copies"), dirs_exist_ok=True)
+    originals = task.items[:: max(15, len(task.items) // 100)]
+    copies, edits = list[Item](), {}
+    for item, name in zip(originals, cycle(EDITS)):
+        (edit, quality), file = EDITS[name], folder / f"{len(copies)}.jpg"
+        edit(load_picture(item.file)).save(file, quality=quality)
+        copies.append(replace(item, id=f"copy of {item.id}", file=file))
+        edits[copies[-1].id, item.id] = name
+    Corpus(folder).add(copies, encoder=task.encoder)
+    findings = Corpus(folder).clean()
+    found = Counter(edits.get((own.id, own.original)) for own in findings.duplicates)
+    rows: list[dict[str, object]] = [
+        {"fault": f"copy, {name}", "planted": planted, "found": found[name]}
+        for name, planted in Counter(edits.values()).items()
+    ]
+    others = {"duplicates": found[None], "captions": len(findings.misfits)}
+    return rows + [
+        {"fault": f"none: {kind} of the intact corpus", "others flagged": count}
+        for kind, count in others.items()
+    ]
+
+
+def found_table(result: Cleaning) -> pd.DataFrame:
+    return result.found.astype(dict.fromkeys(result.found.columns[1:], "Int64"))
+
+
+def cider_table(result: Cleaning) -> pd.DataFrame:
+    rows = []
+    for (method, scores), remedy in product(result.cider.items(), REMEDIES):
+        won, lost = scores[remedy] - scores["spoilt"], scores["intact"] - scores["spoilt"]
+        rows.append(
+            {"method": method, "misfits are": remedy}
+            | {state: scores[state].mean() for state in ("intact", "spoilt")}
+            | {"cleaned": scores[remedy].mean()}
+            | {
+                name: "{:+.3f} ({:+.3f} to {:+.3f})".format(own.mean(), *mean_interval(own))
+                for name, own in (("lost", lost), ("won back", won))
+            }
+            | {"share won back": won.mean() / lost.mean() if lost.mean() > 0 else np.nan}
+        )
+    return pd.DataFrame(rows)
+
+
+def claims(result: Cleaning) -> list[Claim]:
+    """Won ≥ 80% of lost, rearranged so that no mean that may be near 0 is divided by."""
+    return [
+        judge(
+            f"With misfits {remedy}, {method} wins back {WON_BACK:.0%} of the CIDEr it lost",
+            result.name,
+            f"CIDEr, cleaned ÷ ({WON_BACK:g} intact + {1 - WON_BACK:.1f} spoilt)",
+            scores[remedy],
+            WON_BACK * scores["intact"] + (1 - WON_BACK) * scores["spoilt"],
+            above=1,
+        )
+        for (method, scores), remedy in product(result.cider.items(), REMEDIES)
+    ]

@@ -1,0 +1,101 @@
+"""Our captions beside a held-out person's: their scores, and how much they say."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from nearsight.captioning._words import plain_words
+from nearsight.metrics import CaptionScorer
+from nearsight.study.chapters.beyond_the_papers.captions import Task
+from nearsight.study.chapters.beyond_the_papers.ladder import PAPER
+from nearsight.study.report.claims import Claim, judge, mean_interval
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Whoever wrote the captions; each item's CIDEr against the same references; the captions."""
+
+    writer: str
+    cider: np.ndarray
+    captions: list[str]
+
+
+def compare(task: Task) -> list[Trial]:
+    """Each of the first five references is held out in turn, and all are scored on the rest."""
+    cases = [n for n, item in enumerate(task.test) if len(item.captions) > 1]
+    if len(cases) < 2:
+        return []
+    references = [task.test[n].captions for n in cases]
+    paper, *_, best = ([own[n] for n in cases] for own in task.captions.values())
+    scores = [
+        CaptionScorer(own[:turn] + own[turn + 1 :] for own in references).score_many(
+            [paper, best, [own[turn] for own in references]]
+        )
+        for turn in range(min(5, *map(len, references)))
+    ]
+    person = [own[n % len(own)] for n, own in enumerate(references)]
+    writers = {PAPER: paper, "the best method": best, "a held-out person": person}
+    return [
+        Trial(writer, np.mean([turn[n].cider for turn in scores], axis=0), captions)
+        for n, (writer, captions) in enumerate(writers.items())
+    ]
+
+
+def _rarities(task: Task, captions: Sequence[str]) -> np.ndarray:
+    """Of each caption: the mean over its words of log2(items ÷ items that use the word)."""
+    holders = (
+        pd.Series(
+            [
+                word
+                for item in task.items
+                for word in set(plain_words(" ".join(item.captions)).split())
+            ]
+        )
+        .value_counts()
+        .to_dict()
+    )
+    return np.array(
+        [
+            np.mean([np.log2(len(task.items) / holders.get(word, 1)) for word in words or [""]])
+            for words in (plain_words(own).split() for own in captions)
+        ]
+    )
+
+
+def table(task: Task, trials: Sequence[Trial]) -> pd.DataFrame:
+    rows = []
+    for trial in trials:
+        texts = list(map(plain_words, trial.captions))
+        words = " ".join(texts).split()
+        rows.append(
+            {
+                "data": task.name,
+                "captions by": trial.writer,
+                "CIDEr": trial.cider.mean(),
+                "95% interval": "{:.3f}–{:.3f}".format(*mean_interval(trial.cider)),
+                "share distinct": len(set(texts)) / len(texts),
+                "vocabulary": len(set(words)),
+                "words a caption": len(words) / len(texts),
+                "bits a word": _rarities(task, texts).mean(),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def claims(task: Task, trials: Sequence[Trial]) -> list[Claim]:
+    if not trials:
+        return []
+    paper, best, person = trials
+    bits = (_rarities(task, trial.captions) for trial in (best, paper))
+    return [
+        judge(
+            "Its CIDEr is as good as a person's",
+            *(task.name, "CIDEr, best ÷ person", best.cider, person.cider),
+            above=0.95,
+        ),
+        judge(
+            "Its words are no blander", task.name, "bits a word, best ÷ paper", *bits, above=0.95
+        ),
+    ]

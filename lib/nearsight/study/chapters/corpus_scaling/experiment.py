@@ -1,0 +1,129 @@
+"""Captions as a corpus grows (Du et al., Fig. 10), on the stored corpus that users have."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearsight._core.errors import NearsightError
+from nearsight._core.progress import progress
+from nearsight.captioning._retriever import Retriever
+from nearsight.captioning._store import Store
+from nearsight.captioning._tables import Tables
+from nearsight.metrics import CaptionScorer
+from nearsight.study.report.claims import AS_GOOD, Claim, judge
+from nearsight.study.splits import FRAMES, Clips, Part
+from nearsight.study.timing import array_bytes
+
+STEPS = 13
+REFIT = STEPS + 1  # the last step's items, with hash functions fitted again
+
+
+def _steps(store: Store, corpus: Part, bits: int, seed: int) -> Iterator[float]:
+    """Change the store step by step, giving the seconds that each took."""
+
+    def insert(tables: Tables, rows: np.ndarray) -> None:
+        items = [corpus.items[row] for row in rows]
+        tables.insert(items, [item.id for item in items], corpus.features[rows])
+
+    parts = np.array_split(np.random.default_rng(seed).permutation(len(corpus)), STEPS)
+    for step in range(1, REFIT + 1):
+        start = time.perf_counter()
+        with store.creating() if step == 1 else store.writing() as tables:
+            if step < REFIT:
+                insert(tables, parts[step - 1])
+            if step in (1, REFIT):
+                tables.refit("sdh", bits, seed)
+        yield time.perf_counter() - start
+
+
+def grow(
+    images: Mapping[str, Part], clips: Sequence[Clips], bits: int, seeds: Sequence[int]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Scores (a row for each step, dataset and frame) and costs (a row for each step)."""
+    for name, corpus in images.items():
+        if len(corpus) < 2 * STEPS:
+            raise NearsightError(f"{name} needs {2 * STEPS} items to grow in {STEPS} steps.")
+    tests = {(each.name, frame): each.test[frame] for each in clips for frame in FRAMES}
+    runs: list[dict[str, Any]] = []
+    costs = []
+    with progress(len(images) * len(seeds) * REFIT, "Growing", "steps") as bar:
+        for name, seed in ((name, seed) for name in images for seed in seeds):
+            with tempfile.TemporaryDirectory() as folder:
+                store = Store(Path(folder))
+                for step, seconds in enumerate(_steps(store, images[name], bits, seed), start=1):
+                    captions, cost = _caption(store, tests)
+                    where = {"corpus": name, "ordering": seed, "step": step, "items": cost["items"]}
+                    costs.append(where | {"seconds to add": seconds} | cost)
+                    runs += [
+                        where | {"dataset": dataset, "frame": frame, "captions": own}
+                        for (dataset, frame), own in captions.items()
+                    ]
+                    bar.update()
+    for each in clips:
+        own = [run for run in runs if run["dataset"] == each.name]
+        scorer = CaptionScorer(each.test["middle"].references)
+        for run, scores in zip(
+            own, scorer.score_many([run.pop("captions") for run in own]), strict=True
+        ):
+            run |= scores.overall | {"each": scores.cider}
+    return pd.DataFrame(runs), pd.DataFrame(costs)
+
+
+def _caption(
+    store: Store, tests: Mapping[tuple[str, str], Part]
+) -> tuple[dict[tuple[str, str], list[str]], dict[str, float]]:
+    retriever, start = Retriever(store), time.perf_counter()
+    captions = {
+        key: [choice.caption for choice in retriever.choose(test.features, None, None)]
+        for key, test in tests.items()
+    }
+    return captions, {
+        "items": retriever.facts["items"],
+        "ms a caption": 1000 * (time.perf_counter() - start) / sum(map(len, tests.values())),
+        "MiB in memory": array_bytes(retriever) / 2**20,
+        "MiB on disk": store.file.stat().st_size / 2**20,
+    }
+
+
+def _cider(runs: pd.DataFrame, step: int) -> np.ndarray:
+    """Each clip's CIDEr from its middle frame, averaged over the orderings."""
+    return np.mean(list(runs[(runs["step"] == step) & (runs["frame"] == "middle")]["each"]), axis=0)
+
+
+def claims(scores: pd.DataFrame) -> list[Claim]:
+    verdicts = []
+    for (dataset, corpus), runs in scores.groupby(["dataset", "corpus"], sort=False):
+        first, last, refitted = (_cider(runs, step) for step in (1, STEPS, REFIT))
+        verdicts += [
+            judge(
+                f"More of {corpus} helps at once",
+                dataset,
+                f"CIDEr, step {STEPS} ÷ step 1",
+                last,
+                first,
+                above=1,
+            ),
+            judge(
+                f"Our addition: {corpus} does as well without a refit",
+                dataset,
+                "CIDEr, added ÷ refitted",
+                last,
+                refitted,
+                above=AS_GOOD,
+            ),
+        ]
+    return verdicts
+
+
+def finding(scores: pd.DataFrame) -> str:
+    return " ".join(
+        f"As {corpus} grows from {runs['items'].min():,} to {runs['items'].max():,} items, CIDEr "
+        f"on {dataset} goes from {_cider(runs, 1).mean():.3f} to {_cider(runs, STEPS).mean():.3f}, "
+        f"and to {_cider(runs, REFIT).mean():.3f} after a refit."
+        for (dataset, corpus), runs in scores.groupby(["dataset", "corpus"], sort=False)
+    )

@@ -1,0 +1,140 @@
+"""The figures of the chapter on mixtures and Fisher vectors."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, Rectangle
+from PIL import Image, ImageOps
+
+from nearsight.fisher import GaussianMixture
+from nearsight.study.chapters.gmm_fisher_gpu.workload import D, Workload
+from nearsight.study.report.style import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    log_ticks,
+    panels,
+    plain_log_labels,
+    shared_legend,
+    styled,
+)
+
+RIVALS = {
+    "plain loops": (GREY, "s"),
+    "scikit-learn": (ORANGE, "^"),
+    "scikit-image": (PINK, "D"),
+    "VLFeat": (BLUE, "v"),
+    "ours, CPU": (GREEN, "o"),
+    "ours, GPU": (BLACK, "*"),
+}
+AXES = {"N": "descriptors, N", "K": "Gaussians, K", "D": "dimensions, D"}
+
+
+@styled
+def patches(work: Workload, number: int = 1) -> Figure:
+    number = min(number, len(work.pictures) - 1)
+    own, (figure, ((left, right),)) = work.patches[number], panels(1, 2)
+    for axes in (left, right):
+        axes.imshow(work.pictures[number])
+        axes.set_axis_off()
+    sizes = np.unique(own.sizes)
+    left.scatter(*own.centres[~own.is_corner & (own.sizes == sizes[0])].T, s=0.6, c="white", lw=0)
+    for place, size in enumerate(sizes, start=1):
+        x, y = own.shape[1] * place / (len(sizes) + 1), own.shape[0] / 2
+        left.add_patch(
+            Rectangle((x - size / 2, y - size / 2), size, size, fill=False, ec=ORANGE, lw=1.5)
+        )
+    for centre, size in zip(own.centres[own.is_corner], own.sizes[own.is_corner], strict=True):
+        right.add_patch(Circle(centre, size / 6, fill=False, ec=ORANGE, lw=0.5))
+    left.set_title(f"{(~own.is_corner).sum():,} on grids, at five sizes")
+    right.set_title(f"{own.is_corner.sum():,} at Harris-Laplace points")
+    return figure
+
+
+@styled
+def convergence(bounds: pd.DataFrame) -> Figure:
+    figure, ((left, right),) = panels(1, 2)
+    bounds = bounds.set_axis(np.arange(len(bounds)))
+    own, random, peer = bounds.columns
+    for name, look in (
+        (own, {"c": GREEN}),
+        (random, {"c": BLUE}),
+        (peer, {"c": ORANGE, "ls": ":"}),
+    ):
+        left.plot(bounds[name].iloc[1:], label=name, **look)
+    left.set(xlabel="iterations done", ylabel="mean log-likelihood")
+    right.semilogy((bounds[random] - bounds[peer]).abs().clip(lower=1e-8), c=BLUE)
+    right.set(xlabel="iterations done", ylabel="our distance from scikit-learn", ylim=(1e-8, 0.1))
+    plain_log_labels(right)
+    shared_legend(figure)
+    return figure
+
+
+@styled
+def underflow(lost: pd.DataFrame) -> Figure:
+    figure, (row,) = panels(1, 3)
+    means = lost.groupby(["K", "D"]).mean()
+    titles = {"float32": "Plain float32", "float64": "Plain float64", "error": "Ours, in float32"}
+    for axes, (column, title) in zip(row, titles.items(), strict=True):
+        for k, colour, marker in zip(
+            lost.K.unique(), (ORANGE, BLUE, GREEN, PINK), "^vos", strict=False
+        ):
+            axes.plot(means.loc[k, column], color=colour, marker=marker, label=f"K = {k}")
+        axes.set(title=title, xlabel=AXES["D"])
+        log_ticks(axes, lost.D)
+    for axes in row[:2]:
+        axes.set(ylim=(-0.03, 1.03), ylabel="share of points lost")
+    row[2].set(yscale="log", ylabel="mean error of the posteriors", ylim=(1e-8, 1e-3))
+    plain_log_labels(row[2])
+    shared_legend(figure)
+    return figure
+
+
+@styled
+def responses(work: Workload, gmm: GaussianMixture, rows: int = 8) -> Figure:
+    """Half of a row for each of some Gaussians: its likeliest patch in each of several pictures."""
+    chosen = np.argsort(-gmm.weights_)[np.linspace(0, len(gmm.weights_) - 1, 2 * rows).astype(int)]
+    side, half = 40, min(8, len(work.sets))
+    sheet = Image.new("RGB", ((2 * half + 1) * (side + 2), rows * (side + 6)), "white")
+    for place, k in enumerate(chosen):
+        costs = [
+            ((own[:, :D] - gmm.means_[k]) ** 2 / gmm.covariances_[k]).sum(1) for own in work.sets
+        ]
+        for column, number in enumerate(np.argsort([own.min() for own in costs])[:half]):
+            own, best = work.patches[number], costs[number].argmin()
+            corner = own.centres[best] - own.sizes[best] // 2
+            picture = Image.fromarray(np.asarray(work.pictures[number]))
+            patch = picture.crop((*corner, *(corner + own.sizes[best]))).resize((side, side))
+            patch = ImageOps.autocontrast(patch.convert("L"))  # as SIFT sees it
+            sheet.paste(
+                patch, ((place % 2 * (half + 1) + column) * (side + 2), place // 2 * (side + 6))
+            )
+    figure, ((axes,),) = panels(1, 1, height=4)
+    axes.imshow(sheet)
+    axes.set_axis_off()
+    return figure
+
+
+@styled
+def times(table: pd.DataFrame, sizes: Mapping[str, Sequence[int]]) -> Figure:
+    figure, grid = panels(2, 3, height=2.6, sharey="row")
+    for row, (task, own) in zip(grid, table.groupby("task"), strict=True):
+        for axes, varied in zip(row, sizes, strict=True):
+            held = {name: values[-2] for name, values in sizes.items() if name != varied}
+            rows = own[(own[list(held)] == pd.Series(held)).all(axis=1)]
+            for rival, (colour, marker) in RIVALS.items():
+                if len(line := 1e3 * rows[rows.rival == rival].groupby(varied).seconds.median()):
+                    axes.plot(line, color=colour, marker=marker, label=rival)
+            axes.set(yscale="log", xlabel=AXES[varied])
+            axes.set_title(", ".join(f"{name} = {value:,}" for name, value in held.items()))
+            log_ticks(axes, sizes[varied])
+            plain_log_labels(axes)
+        low, high = np.log10(row[0].get_ylim())
+        row[0].set(ylabel=f"{task}, ms", ylim=(10 ** np.floor(low), 10 ** np.ceil(high)))
+    shared_legend(figure)
+    return figure

@@ -1,0 +1,1 @@
+"""Chapter 1: what binary codes save, and how good their neighbours are."""

@@ -1,0 +1,1 @@
+"""Chapter 2: captioning photos with hashed and with exact neighbours."""

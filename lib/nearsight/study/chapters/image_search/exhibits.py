@@ -1,0 +1,209 @@
+"""The tables, figures, examples and claims of the chapter."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from nearsight.datasets.documents import LANGUAGES
+from nearsight.media.thumbnails import picture_or_blank
+from nearsight.search._feedback import READINGS, TOP
+from nearsight.search._ranking import AGGREGATES, Settings
+from nearsight.study.chapters.image_search.judged import Judged
+from nearsight.study.chapters.image_search.stages import (
+    BARE,
+    BM25,
+    FEEDBACK,
+    OPTIONS,
+    SYNONYMS,
+    VISUAL,
+    Stage,
+)
+from nearsight.study.report.claims import Claim, judge, mean_interval
+from nearsight.study.report.gallery import Grid
+from nearsight.study.report.style import (
+    BLACK,
+    BLUE,
+    GREEN,
+    ORANGE,
+    PINK,
+    panels,
+    shared_legend,
+    styled,
+)
+
+Stages = Mapping[str, Stage]
+SPOKEN = {"en": "English", "de": "German", "fr": "French"}
+VISUAL_GAIN = 0.003
+CAVEATS = {
+    "multi30k": "Its topics are model-written. A photo counts as relevant if three of its five "
+    "English captions match a topic's keywords, which favours English keyword search. Its file "
+    "names are numbers.",
+    "cranfield": "These are abstracts, to check the text search: a public Lucene run scores 0.291 "
+    "on its top 50.",
+}
+
+
+def _interval(values: pd.Series) -> str:
+    return "{:.3f}–{:.3f}".format(*mean_interval(values))
+
+
+def _gain(after: pd.DataFrame, before: pd.DataFrame) -> str:
+    gains = after.MAP - before.MAP
+    return "{:+.3f} ({:+.3f} to {:+.3f})".format(gains.mean(), *mean_interval(gains))
+
+
+def stage_table(data: Judged, stages: Stages) -> pd.DataFrame:
+    rows, before = [], None
+    for name, stage in stages.items():
+        usual = {key: getattr(stage.usual, key) for key in OPTIONS[name][0]}
+        setting = (
+            usual.pop("aggregate") + ", scaled" * usual.pop("normalise")
+            if name == BM25
+            else str(*usual.values())
+        )
+        if stage.skipped:
+            rows.append({"stage": name, "usual setting": f"skipped: {stage.skipped}"})
+            continue
+        gain = "" if before is None else _gain(stage.scores, before)
+        spread = {"95% interval of MAP": _interval(stage.scores.MAP), "MAP gained (95%)": gain}
+        rows.append({"stage": name, "usual setting": setting, **stage.scores.mean(), **spread})
+        before = stage.scores
+    defaults = data.scores(Settings())
+    rows.append({"stage": "the command's defaults", "usual setting": "", **defaults.mean()})
+    return pd.DataFrame(rows)
+
+
+def table_caption(data: Judged) -> str:
+    caveat = CAVEATS.get(data.name, "")
+    return f"{data.name}: {len(data.topics)} topics, scored by ir-measures. {caveat}".strip()
+
+
+def language_table(data: Judged, stages: Stages) -> pd.DataFrame:
+    rows = []
+    for only in [*((key,) for key in data.languages), LANGUAGES]:
+        bare, full = (data.scores(stages[name].usual, only) for name in (BM25, VISUAL))
+        share = np.mean([any(map(own.texts.get, only)) for own in data.documents])
+        rows.append(
+            {"query": SPOKEN[only[0]] if len(only) == 1 else "all", "documents with text": share}
+            | {
+                "MAP of BM25": bare.MAP.mean(),
+                "MAP": full.MAP.mean(),
+                "95% interval": _interval(full.MAP),
+            }
+            | dict(full[["P@10", "P@20"]].mean())
+        )
+    return pd.DataFrame(rows)
+
+
+def aggregate_table(data: Judged) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"aggregate": name}
+        | {
+            title: data.scores(replace(BARE, aggregate=name, normalise=scaled)).MAP.mean()
+            for title, scaled in (("MAP, raw scores", False), ("MAP, scaled scores", True))
+        }
+        for name in AGGREGATES
+    )
+
+
+def reading_table(data: Judged, stages: Stages) -> pd.DataFrame:
+    rows = []
+    for stage, earlier, field in ((FEEDBACK, SYNONYMS, "feedback"), (VISUAL, FEEDBACK, "visual")):
+        base = stages[earlier].usual
+        for reading in READINGS * (not stages[stage].skipped):
+            scores = data.scores(replace(base, **{field: reading}))  # type: ignore[arg-type]
+            gain = {"MAP gained (95%)": _gain(scores, data.scores(base))}
+            rows.append({"stage": stage, "reading": reading, **scores.mean().iloc[:3], **gain})
+    return pd.DataFrame(rows)
+
+
+@styled
+def by_topic(data: Judged, stages: Stages) -> Figure:
+    """Topics are named by their ids: their words belong to the collection."""
+    figure, ((axes,),) = panels(1, 1, height=3.4)
+    final = stages[VISUAL].scores.MAP.sort_values(ascending=False)
+    places = np.arange(len(final))
+    axes.bar(places, final, color=GREEN, alpha=0.35, label="all stages")
+    axes.plot(
+        places, stages[BM25].scores.MAP[final.index], "_", ms=12, mew=1.5, c=BLACK, label="BM25"
+    )
+    for key, colour, marker in zip(data.languages, (BLUE, ORANGE, PINK), "o^D", strict=False):
+        alone = data.scores(BARE, (key,)).MAP[final.index]
+        axes.plot(places, alone.to_numpy(), marker, c=colour, label=f"BM25, {SPOKEN[key]} alone")
+    step = -(-len(final) // 35)
+    axes.set_xticks(places[::step], final.index[::step])
+    axes.set(xlabel="topic", ylabel="average precision", ylim=(0, 1))
+    shared_legend(figure)
+    return figure
+
+
+def grids(data: Judged, stages: Stages, n: int = 10) -> list[Grid]:
+    """The topics that feedback helps most and hurts most, below the ten hits that it leaves."""
+    gains = stages[VISUAL].scores["P@20"] - stages[SYNONYMS].scores["P@20"]
+    result = []
+    for topic in dict.fromkeys([gains.idxmax(), gains.idxmin()]):
+
+        def strip(stage: str, first: int, topic: str = topic) -> list[tuple[str, str, bool]]:
+            hits = data.ranked(topic, stages[stage].settings[topic])[first : first + n]
+            return [
+                (
+                    picture_or_blank(own.file),
+                    " / ".join(own.texts.values())[:300],
+                    data.qrels[topic].get(own.id, 0) > 0,
+                )
+                for own in hits
+            ]
+
+        strips = {
+            "Top ten": strip(SYNONYMS, 0),
+            "Next, before": strip(SYNONYMS, TOP),
+            "Next, after": strip(VISUAL, TOP),
+        }
+        result.append(
+            Grid(f"{' · '.join(data.topics[topic].values())} (P@20 {gains[topic]:+.2f})", strips)
+        )
+    return result
+
+
+def claims(data: Judged, stages: Stages) -> list[Claim]:
+    def better(text: str, ours: pd.DataFrame, other: pd.DataFrame, measure: str) -> Claim:
+        return judge(text, data.name, f"MAP, {measure}", ours.MAP, other.MAP, above=1)
+
+    bm25, before, feedback, visual = (
+        stages[name].scores for name in (BM25, SYNONYMS, FEEDBACK, VISUAL)
+    )
+    result = [better("Feedback improves the text search", feedback, before, "after ÷ before")]
+    if not stages[VISUAL].skipped:
+        gains, text = visual.MAP - feedback.MAP, f"Visual feedback adds {VISUAL_GAIN} MAP or more"
+        claimed = np.full(len(gains), VISUAL_GAIN)
+        result.append(
+            better("Visual feedback improves it further", visual, feedback, "after ÷ before")
+        )
+        result.append(judge(text, data.name, f"gain ÷ {VISUAL_GAIN}", gains, claimed, above=1))
+    if len(data.languages) > 1:
+        alone, total = (
+            data.scores(BARE, ("en",)),
+            data.scores(replace(BARE, aggregate="sum", normalise=False)),
+        )
+        result.append(
+            better("Our addition: three languages beat English", bm25, alone, "all ÷ English")
+        )
+        result.append(
+            better(
+                "Our addition: a plain sum is not the best aggregate", bm25, total, "chosen ÷ sum"
+            )
+        )
+    return result
+
+
+def finding(data: Judged, stages: Stages) -> str:
+    maps = (
+        f"{stage.scores.MAP.mean():.3f} with {name.removeprefix('with ')}"
+        for name, stage in stages.items()
+        if not stage.skipped
+    )
+    sizes = f"{len(data.documents):,} documents, {len(data.topics)} topics"
+    return f"On {data.name} ({sizes}), MAP is {', '.join(maps)}."

@@ -1,0 +1,1 @@
+"""Chapter 3: captioning clips from one frame."""

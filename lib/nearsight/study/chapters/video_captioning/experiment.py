@@ -1,0 +1,187 @@
+"""Captioning clips from clips, from pictures, and from both (Du et al., section 4.5)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from nearsight._core.progress import progress
+from nearsight.captioning._defaults import default_k, default_m
+from nearsight.media import load_frames
+from nearsight.media.thumbnails import thumbnail
+from nearsight.metrics import CaptionScorer
+from nearsight.study.methods import NN, Method, consensus_captions, nearest
+from nearsight.study.report.claims import AS_GOOD, Claim, judge
+from nearsight.study.report.gallery import Row, picture_of, strip
+from nearsight.study.report.outcome import Outcome, scores_caption
+from nearsight.study.splits import FRAMES, Clips, Part
+
+OWN = "clips"
+
+
+@dataclass(frozen=True)
+class Results:
+    """Outcomes by (corpus, frame), under SDH and under exact search."""
+
+    clips: Clips
+    images: Mapping[str, Part]
+    hashed: dict[tuple[str, str], Outcome]
+    exact: dict[tuple[str, str], Outcome]
+
+    def corpora(self, frame: str = "middle") -> dict[str, Part]:
+        own = self.clips.train[frame]
+        mixed = {f"{OWN} + {name}": own + part for name, part in self.images.items()}
+        return {OWN: own, **self.images, **mixed}
+
+    @property
+    def test(self) -> Part:
+        return self.clips.test["middle"]
+
+
+def _draw(part: Part, seed: int, n: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(len(part))[:n]
+
+
+def frame_gallery(clips: Clips, seed: int, n: int = 3) -> list[Row]:
+    """Fig. 3: the first frame, and five evenly spaced ones."""
+    test = clips.test["first"]
+    return [
+        Row(
+            thumbnail(load_frames(item.file, "first")[0]),
+            {f"{clips.name}, first frame": item.captions[0]},
+            {"Later": [(thumbnail(frame), "") for frame in load_frames(item.file, 5)]},
+        )
+        for item in (test.items[clip] for clip in _draw(test, seed, n))
+    ]
+
+
+def evaluate(clips: Clips, images: Mapping[str, Part], bits: int, seeds: Sequence[int]) -> Results:
+    """Corpus clips and test clips are taken by the same frame."""
+    results, queries = Results(clips, images, {}, {}), [clips.test[frame] for frame in FRAMES]
+    scorer = CaptionScorer(results.test.references)
+
+    def outcome(method: Method, corpus: Part, frame: str, seeds: Sequence[int]) -> Outcome:
+        size = len(corpus), sum(map(len, corpus.references))
+        k = default_k(*size)
+        m = default_m(k, *size)
+        found = [nearest(method, corpus, queries, seed, k)[FRAMES.index(frame)] for seed in seeds]
+        runs = [consensus_captions(corpus, ids, [k], [m])[k, m] for ids in found]
+        return Outcome(scorer.score_many(runs), runs[0], found[0], k, m)
+
+    with progress(len(FRAMES) * (1 + 2 * len(images)), clips.name, "corpora") as bar:
+        for frame in FRAMES:
+            for name, corpus in results.corpora(frame).items():
+                results.hashed[name, frame] = outcome(Method("SDH", bits), corpus, frame, seeds)
+                results.exact[name, frame] = outcome(NN, corpus, frame, seeds[:1])
+                bar.update()
+    return results
+
+
+def score_table(results: Results) -> pd.DataFrame:
+    """Table 4."""
+    return pd.DataFrame(
+        {"corpus": name, "items": len(corpus), "frame": frame}
+        | results.hashed[name, frame].row()
+        | {"NN's CIDEr": results.exact[name, frame].cider.mean()}
+        for name, corpus in results.corpora().items()
+        for frame in FRAMES
+    )
+
+
+def table_caption(results: Results, bits: int, seeds: Sequence[int]) -> str:
+    absent = len(results.clips.dataset.absent)
+    lacks = f" This copy lacks {absent:,} of the dataset's clips." if absent else ""
+    subject = f"{len(results.test):,} test clips, SDH-{bits} (the paper's Table 4)"
+    return scores_caption(f"{results.clips.name}: {subject}.{lacks}", len(seeds))
+
+
+def side_by_side(results: Results, seed: int, n: int = 3) -> list[Row]:
+    """Fig. 7: each corpus's caption for clips drawn by lot."""
+    names = list(results.corpora())
+    return [
+        Row(
+            picture_of(results.test.items[clip]),
+            {f"{results.clips.name} reference": results.test.references[clip][0]}
+            | {f"From {name}": results.hashed[name, "middle"].captions[clip] for name in names},
+        )
+        for clip in _draw(results.test, seed, n)
+    ]
+
+
+def worst_cases(results: Results, n: int = 3) -> list[Row]:
+    """Fig. 9: the lowest CIDEr from the last mixed corpus, with both kinds of neighbours."""
+    name, corpus = list(results.corpora().items())[-1]
+    both = {"SDH": results.hashed[name, "middle"], "NN": results.exact[name, "middle"]}
+    return [
+        Row(
+            picture_of(results.test.items[clip]),
+            {f"{results.clips.name} reference": results.test.references[clip][0]}
+            | {method: outcome.captions[clip] for method, outcome in both.items()},
+            {
+                method: strip([corpus.items[i] for i in outcome.neighbours[clip, :5]])
+                for method, outcome in both.items()
+                if outcome.neighbours is not None
+            },
+        )
+        for clip in np.argsort(both["SDH"].cider, kind="stable")[:n]
+    ]
+
+
+def claims(results: Results) -> list[Claim]:
+    def compare(text: str, first: tuple[str, str], second: tuple[str, str], above: float) -> Claim:
+        differing = 1 if first[0] == second[0] else 0
+        measure = f"CIDEr, {first[differing]} ÷ {second[differing]}"
+        ciders = (results.hashed[key].cider for key in (first, second))
+        return judge(text, results.clips.name, measure, *ciders, above=above)
+
+    verdicts = [
+        compare(
+            f"The first frame is as good as the middle one, from {name}",
+            (name, "first"),
+            (name, "middle"),
+            AS_GOOD,
+        )
+        for name in (OWN, *results.images)
+    ]
+    own = (OWN, "middle")
+    for name, part in results.images.items():
+        times = len(part) / len(results.clips.train["middle"])
+        text = f"In-domain clips beat {name}, which has {times:.1f} times the items"
+        verdicts.append(compare(text, own, (name, "middle"), 1))
+    for name in results.images:
+        verdicts.append(
+            compare(
+                f"Our addition: mixing {name} into the clips helps",
+                (f"{OWN} + {name}", "middle"),
+                own,
+                1,
+            )
+        )
+    return verdicts
+
+
+def resolution(results: Results) -> str:
+    """What a test split of this size can and cannot show."""
+    frames = claims(results)[0]
+    reach, margin = (frames.high - frames.low) / 2, 1 - AS_GOOD
+    text = (
+        f"Its {len(results.test):,} test clips fix the ratio of first to middle "
+        f"frame to about ±{reach:.0%}. They can show a larger gap than that"
+    )
+    if not reach > margin:
+        return f"{text}, and equality within the {margin:.0%} margin."
+    needed = len(results.test) * (reach / margin) ** 2
+    return (
+        f"{text}, but not equality within the {margin:.0%} margin, which would take roughly "
+        f"{round(needed, -2 if needed > 500 else -1):,.0f} clips."
+    )
+
+
+def finding(results: Results) -> str:
+    scores = ", ".join(
+        f"{outcome.cider.mean():.3f} from {name}"
+        for (name, frame), outcome in results.hashed.items()
+        if frame == "middle"
+    )
+    return f"On {results.clips.name}, the middle frame scores CIDEr {scores}. {resolution(results)}"

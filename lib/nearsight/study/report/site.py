@@ -1,0 +1,88 @@
+"""The results as plain pages, which need no script and no network."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from latex2mathml.converter import convert
+from markupsafe import escape
+from nbconvert.filters import Highlight2HTML, strip_ansi
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from pygments.formatters import HtmlFormatter
+
+from nearsight._core.markup import templates
+from nearsight.study.report.record import Record
+from nearsight.study.runner.profiles import PROFILES
+
+FILE_FOLDERS = ("tables", "figures", "captions")
+
+
+class _Renderer(IPythonRenderer):
+    """Equations become MathML, which browsers typeset themselves."""
+
+    def inline_math(self, body: str) -> str:
+        return convert(body)
+
+    def block_math(self, body: str) -> str:
+        return f'<div class="equation">{convert(body, display="block")}</div>'
+
+
+def write_site(folder: Path, record: Record) -> None:
+    chapters = record["chapters"]
+    shared = {"chapters": chapters, "notice": PROFILES[record["profile"]].notice}
+    for name, chapter in chapters.items():
+        cells = nbformat.read(folder / "notebooks" / f"{name}.ipynb", as_version=4).cells
+        page = templates.get_template("chapter.html").render(
+            name=name,
+            title=f"{chapter['title']} · Nearsight",
+            cells=[_cell(cell, list(chapters)) for cell in cells if _is_shown(cell)],
+            highlighting=HtmlFormatter().get_style_defs(".highlight"),
+            **shared,
+        )
+        (folder / f"{name}.html").write_text(page, encoding="utf-8")
+    index = templates.get_template("index.html").render(
+        title="Nearsight",
+        profile=record["profile"],
+        skipped=dict(sorted(record.get("skipped", {}).items())),
+        files={
+            name: sorted(file.name for file in (folder / name).glob("*")) for name in FILE_FOLDERS
+        },
+        **shared,
+    )
+    (folder / "index.html").write_text(index, encoding="utf-8")
+
+
+def _is_shown(cell: Any) -> bool:
+    hidden = {"parameters", "papermill-error-cell-tag"}  # the injected parameters stand instead
+    return bool(cell.source.strip()) and not hidden & set(cell.metadata.get("tags", []))
+
+
+def _cell(cell: Any, pages: list[str]) -> dict[str, Any]:
+    if cell.cell_type == "code":
+        outputs = [_output(output) for output in cell.outputs]
+        label = "Parameters" if "injected-parameters" in cell.metadata.get("tags", []) else "Code"
+        code = Highlight2HTML()(cell.source, "python")
+        return {"prose": "", "label": label, "code": code, "outputs": outputs}
+    source = re.sub(
+        r"\]\((\w+)\.ipynb\)",
+        lambda link: f"]({link[1] if link[1] in pages else 'index'}.html)",
+        cell.source,
+    )
+    return {"prose": MarkdownWithMath(renderer=_Renderer(escape=False)).render(source)}
+
+
+def _output(output: Any) -> str:
+    if output.output_type == "error":
+        return f"<pre>{escape(strip_ansi(chr(10).join(output.traceback)))}</pre>"
+    if output.output_type == "stream":  # standard error is progress, which a reader does not need
+        return f"<pre>{escape(output.text)}</pre>" if output.name == "stdout" else ""
+    if "text/html" in output.data:
+        return str(output.data["text/html"])
+    if "application/vnd.jupyter.widget-view+json" in output.data:  # a download's progress bar
+        return ""
+    if "image/png" in output.data:
+        return (
+            f'<img style="max-width: 100%" src="data:image/png;base64,{output.data["image/png"]}">'
+        )
+    return f"<pre>{escape(output.data.get('text/plain', ''))}</pre>"

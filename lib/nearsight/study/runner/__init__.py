@@ -1,0 +1,1 @@
+"""Running the notebooks: profiles, parameters and papermill."""

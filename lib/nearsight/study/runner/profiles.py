@@ -1,0 +1,123 @@
+"""The three sizes of the study. They differ in data and sizes, never in code."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nearsight._core.checks import check_bits, check_count
+from nearsight._core.errors import NearsightError, choose
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    notice: str  # shown on every page
+    encoder: str
+    datasets: tuple[str, ...]  # of photos; the first supplies the examples
+    clip_datasets: tuple[str, ...]
+    image_corpora: tuple[str, ...]  # pictures to caption clips from; every split is used
+    n_seeds: int
+    best_encoder: str = "siglip"  # with which to beat the papers
+    n_orderings: int = 3
+    long_bits: int = 512
+    short_bits: int = 64
+    ks: tuple[int, ...] = (5, 10, 20, 30, 50, 90)
+    ms: tuple[int, ...] = (10, 25, 50, 100, 200, 400)
+    timed_sizes: tuple[int, ...] = (1_000, 10_000, 123_287, 1_000_000)  # COCO has 123,287 photos
+    claimed_size: int = 123_287  # the timed size at which the speed claim is judged
+    photos: str = "photos"  # a folder of full-size ones, to describe and time
+    n_photos: int = 32
+    n_components: int = 256
+    fisher_ns: tuple[int, ...] = (1_000, 4_000, 13_000, 40_000)  # the last but one is the usual
+    fisher_ks: tuple[int, ...] = (16, 64, 256, 512)
+    fisher_ds: tuple[int, ...] = (16, 40, 80, 128)
+    rounds: int = 3  # of timing
+    labelled: str = "mirflickr"  # photos with concepts and tags
+    most_training: int = 8_000  # of those; the paper's number
+    collections: tuple[str, ...] = ("multi30k/documents.jsonl", "cranfield")  # to search
+    stand_in: str = ""  # for photo datasets and image corpora that are absent
+
+    @property
+    def fisher_sizes(self) -> dict[str, tuple[int, ...]]:
+        return {"N": self.fisher_ns, "K": self.fisher_ks, "D": self.fisher_ds}
+
+
+PROFILES = {
+    "demo": Profile(
+        "demo",
+        "The data on this page are generated. They show that the study runs, not what holds for "
+        "real photos.",
+        "resnet18",
+        ("demo",),
+        ("demo-clips",),
+        ("demo",),
+        n_seeds=2,
+        best_encoder="resnet18",
+        n_orderings=2,
+        long_bits=256,  # ITQ cannot draw 512 bits from the demo's 320 training pictures
+        short_bits=32,
+        ks=(3, 6, 12, 24),
+        ms=(3, 10, 30, 90),
+        timed_sizes=(1_000, 16_000),
+        claimed_size=16_000,
+        photos="",
+        n_photos=4,
+        n_components=32,
+        fisher_ns=(4_000, 13_000),
+        fisher_ks=(32, 128),
+        fisher_ds=(80, 128),
+        rounds=2,
+        labelled="demo",
+        most_training=128,
+        collections=("demo",),
+    ),
+    "small": Profile(
+        "small",
+        "Real data at laptop size. Scores on subsets or shrunken copies are not comparable with "
+        "published scores on the full datasets.",
+        "resnet50",
+        ("flickr8k", "coco"),
+        ("msrvtt", "msvd"),
+        ("flickr8k", "stills/captions.csv"),
+        n_seeds=5,
+        stand_in="coco-val2017",
+    ),
+    "paper": Profile(
+        "paper",
+        "The papers' own datasets and features.",
+        "vgg16",
+        ("coco",),
+        ("msvd",),
+        ("coco",),
+        n_seeds=3,
+        photos="mirflickr",
+        collections=("wikipedia",),
+        ks=(10, 20, 30, 50, 90, 150),
+        ms=(10, 25, 50, 125, 200, 300),
+    ),
+}
+
+
+def configure(name: str, **overrides: Any) -> Profile:
+    """A profile with a notebook's parameters applied. An empty or zero one changes nothing."""
+    from nearsight.encoders.catalogue import NETWORKS  # the GPU check imports no Pillow
+
+    changes = {key: value for key, value in overrides.items() if value}
+    for key, value in changes.items():
+        if isinstance(value, str) and isinstance(getattr(PROFILES["demo"], key), tuple):
+            changes[key] = tuple(part.strip() for part in value.split(",") if part.strip())
+            if not changes[key]:
+                raise NearsightError(f"{key} names nothing: {value!r}.")
+    for key in changes.keys() & {"ks", "ms"}:
+        try:
+            changes[key] = tuple(sorted({check_count(int(part), key) for part in changes[key]}))
+        except ValueError:
+            raise NearsightError(f"{key} must be whole numbers from 1, with commas.") from None
+    profile = replace(choose(PROFILES, name, "profile"), **changes)
+    for encoder in (profile.encoder, profile.best_encoder):
+        choose(NETWORKS, encoder, "encoder")
+    for count in ("n_seeds", "n_orderings", "n_components", "most_training"):
+        check_count(getattr(profile, count), count)
+    short, long = check_bits(profile.short_bits), check_bits(profile.long_bits)
+    if short >= long and "short_bits" in overrides:  # other notebooks have no use for it
+        raise NearsightError("short_bits must be less than long_bits.")
+    return profile
