@@ -9,8 +9,8 @@ from nearsight.study.chapters.hashing_retrieval.costs import filled
 
 @pytest.mark.parametrize("k", [1, 10, 500])
 def test_matches_scikit_learn(k, rng, monkeypatch):
-    monkeypatch.setattr(_float_index, "ITEMS_A_BLOCK", 64)
-    monkeypatch.setattr(_float_index, "QUERIES_A_BLOCK", 8)
+    monkeypatch.setattr(_float_index, "ITEMS_PER_BLOCK", 64)
+    monkeypatch.setattr(_float_index, "QUERIES_PER_BLOCK", 8)
     features, queries = rng.normal(size=(300, 12)), rng.normal(size=(20, 12))
     distances, ids = filled(FloatIndex(12), features).search(queries, k)
     expected = cosine_distances(queries, features)

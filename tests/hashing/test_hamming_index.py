@@ -25,7 +25,7 @@ def assert_exact(index, codes, queries, k):
 @pytest.mark.parametrize("bits", [8, 24, 48, 64, 96, 512, 2056, 4096])
 def test_matches_brute_force(bits, threads, rng, monkeypatch):
     monkeypatch.setattr(_hamming_index, "thread_count", lambda: threads)
-    monkeypatch.setattr(_hamming_index, "BYTES_A_THREAD", 1)
+    monkeypatch.setattr(_hamming_index, "MIN_BYTES_PER_THREAD", 1)
     for _ in range(12):
         n, n_queries, k = (
             rng.integers(1, 1500),
@@ -53,8 +53,10 @@ def test_every_code_nearer_than_the_last():
 @pytest.mark.parametrize("bits", [64, 512])
 def test_same_distances_as_faiss(bits, rng):
     codes, queries = random_codes(50_000, bits, rng), random_codes(40, bits, rng)
-    ours, peer = (filled(kind(bits), codes) for kind in (HammingIndex, faiss.IndexBinaryFlat))
-    np.testing.assert_array_equal(ours.search(queries, 100)[0], peer.search(queries, 100)[0])
+    ours, reference = (
+        filled(index_class(bits), codes) for index_class in (HammingIndex, faiss.IndexBinaryFlat)
+    )
+    np.testing.assert_array_equal(ours.search(queries, 100)[0], reference.search(queries, 100)[0])
 
 
 def test_empty_index_and_no_queries(rng):
@@ -66,9 +68,9 @@ def test_empty_index_and_no_queries(rng):
 
 def test_takes_any_layout_and_keeps_its_own_copy(rng):
     codes = random_codes(200, 128, rng)[::2, 1:9]
-    given = np.asfortranarray(codes)
-    index = filled(HammingIndex(64), given)
-    given[:] = 0
+    added_codes = np.asfortranarray(codes)
+    index = filled(HammingIndex(64), added_codes)
+    added_codes[:] = 0
     unaligned = np.frombuffer(b"." + codes.tobytes(), np.uint8, offset=1).reshape(codes.shape)
     assert_exact(index, codes, unaligned, 5)
 
@@ -77,7 +79,11 @@ def test_searches_from_several_threads(rng):
     codes = random_codes(30_000, 64, rng)
     index = filled(HammingIndex(64), codes)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda at: assert_exact(index, codes, codes[at : at + 40], 9), range(8)))
+        list(
+            pool.map(
+                lambda start: assert_exact(index, codes, codes[start : start + 40], 9), range(8)
+            )
+        )
 
 
 def test_search_memory_does_not_grow_with_the_index(rng):

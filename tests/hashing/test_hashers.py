@@ -17,7 +17,7 @@ from nearsight.hashing._kernel import KernelRidge, rbf
 from nearsight.hashing._sdh import MAX_SWEEPS, b_step, w_step
 from nearsight.study.chapters.hashing_retrieval.costs import filled
 
-every_hasher = pytest.mark.parametrize("kind", [LSH, ITQ, SDH])
+every_hasher = pytest.mark.parametrize("hasher_class", [LSH, ITQ, SDH])
 
 
 @pytest.fixture
@@ -31,34 +31,37 @@ def data(rng):
 
 @every_hasher
 @pytest.mark.parametrize("bits", [8, 24, 40])
-def test_codes_are_packed_balanced_and_repeatable(kind, bits, data):
+def test_codes_are_packed_balanced_and_repeatable(hasher_class, bits, data):
     features, classes = data
-    hasher = kind(n_bits=bits, random_state=0).fit(features, classes)
+    hasher = hasher_class(n_bits=bits, random_state=0).fit(features, classes)
     codes = hasher.transform(features)
     assert (codes.dtype, codes.shape) == (np.uint8, (600, bits // 8))
     assert np.abs(np.unpackbits(codes, axis=1).mean(axis=0) - 0.5).max() < 0.4
     np.testing.assert_array_equal(clone(hasher).fit_transform(features, classes), codes)
     np.testing.assert_array_equal(hasher.transform(features[7:8]), codes[7:8])
-    assert (kind(bits, random_state=1).fit_transform(features, classes) != codes).any()
+    assert (hasher_class(bits, random_state=1).fit_transform(features, classes) != codes).any()
     assert hasher.transform(features[:0]).shape == (0, bits // 8)
 
 
 @every_hasher
-def test_works_in_a_pipeline(kind, data):
-    assert make_pipeline(Normalizer(), kind(16)).fit(*data).transform(data[0]).shape == (600, 2)
+def test_works_in_a_pipeline(hasher_class, data):
+    assert make_pipeline(Normalizer(), hasher_class(16)).fit(*data).transform(data[0]).shape == (
+        600,
+        2,
+    )
 
 
 @every_hasher
-def test_refuses_bad_input(kind, data):
+def test_refuses_bad_input(hasher_class, data):
     features, classes = data
     with pytest.raises(NotFittedError):
-        kind().transform(features)
+        hasher_class().transform(features)
     with pytest.raises(NearsightError, match="multiple of 8"):
-        kind(12).fit(features, classes)
+        hasher_class(12).fit(features, classes)
     with pytest.raises(ValueError, match="NaN"):
-        kind(8).fit(features * np.nan, classes)
+        hasher_class(8).fit(features * np.nan, classes)
     with pytest.raises(ValueError, match="expecting 48 features"):
-        kind(8).fit(features, classes).transform(features[:, :5])
+        hasher_class(8).fit(features, classes).transform(features[:, :5])
 
 
 def test_lsh_distance_estimates_the_angle():
@@ -148,12 +151,12 @@ def test_sdh_refuses_useless_labels(labels, message, data):
 
 def test_b_step_matches_cyclic_descent_as_shen_et_al_write_it(rng):
     codes, labels = signs(rng.normal(size=(300, 24))), rng.random((300, 9)) < 0.3
-    weights, pull = w_step(codes, labels, 1.0), 1e-3 * rng.normal(size=(300, 24))
-    expected, q = codes.astype(float), labels @ weights.T + pull
+    weights, hash_term = w_step(codes, labels, 1.0), 1e-3 * rng.normal(size=(300, 24))
+    expected, q = codes.astype(float), labels @ weights.T + hash_term
     for bit in list(range(24)) * MAX_SWEEPS:
         rest = np.arange(24) != bit
         expected[:, bit] = np.sign(q[:, bit] - expected[:, rest] @ weights[rest] @ weights[bit])
-    b_step(codes, labels, weights, pull)
+    b_step(codes, labels, weights, hash_term)
     np.testing.assert_array_equal(codes, expected)
 
 

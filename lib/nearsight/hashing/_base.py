@@ -1,4 +1,4 @@
-"""What the hashers share: a bit is the sign of a projection, C = (H(X) > 0)."""
+"""The base class of the hashers. Each bit is the sign of a projection: C = (H(X) > 0)."""
 
 from typing import Any
 
@@ -10,11 +10,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nearsight._core.checks import check_bits
 from nearsight._core.threads import spans
 
-BLOCK_ROWS = 4096  # rows handled at once, so temporaries do not grow with the corpus
+# Rows are processed in blocks, so that temporary arrays do not grow with the corpus.
+BLOCK_ROWS = 4096
 
 
 class Hasher(TransformerMixin, BaseEstimator):
-    """H(X) = (embed(X) − mean_) projection_. `fit` sets both; `_embed` may be overridden."""
+    """A hash function of the form H(X) = (embed(X) − mean_) projection_.
+
+    A subclass sets `mean_` and `projection_` in `fit`, and may override `_embed`.
+    """
 
     n_bits: int
     mean_: np.ndarray
@@ -44,11 +48,12 @@ class Hasher(TransformerMixin, BaseEstimator):
 
 
 def column_means(features: np.ndarray) -> np.ndarray:
+    """Return the float32 mean of each column. It is summed in float64 to limit rounding error."""
     return features.mean(axis=0, dtype=np.float64).astype(np.float32)
 
 
 def scatter(features: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """(X − mean)ᵀ (X − mean) in float64: (n, d) -> (d, d)."""
+    """Return the scatter matrix (X − mean)ᵀ (X − mean) in float64: (n, d) -> (d, d)."""
     total = np.zeros((len(mean), len(mean)))
     for rows in spans(len(features), BLOCK_ROWS):
         centred = np.subtract(features[rows], mean, dtype=np.float64)
@@ -57,5 +62,5 @@ def scatter(features: np.ndarray, mean: np.ndarray) -> np.ndarray:
 
 
 def signs(values: np.ndarray) -> np.ndarray:
-    """+1 where positive, else −1, as float32."""
+    """Return +1 for positive values and −1 for the others, as float32."""
     return np.where(values > 0, np.float32(1), np.float32(-1))

@@ -8,8 +8,8 @@ from nearsight._core.checks import check_count
 from nearsight._core.errors import NearsightError
 from nearsight._core.threads import spans
 
-QUERIES_A_BLOCK = 256
-ITEMS_A_BLOCK = 8192
+QUERIES_PER_BLOCK = 256
+ITEMS_PER_BLOCK = 8192
 
 
 class FloatIndex:
@@ -25,18 +25,18 @@ class FloatIndex:
     def add(self, features: ArrayLike) -> None:
         """Append features (n, n_features)."""
         array = self._checked(features, "features")
-        self._blocks += [_unit_rows(array[rows]) for rows in spans(len(array), ITEMS_A_BLOCK)]
+        self._blocks += [_unit_rows(array[rows]) for rows in spans(len(array), ITEMS_PER_BLOCK)]
 
     def search(self, queries: ArrayLike, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances (float32) and ids (int64) of each query's k nearest items, nearest first."""
         array = self._checked(queries, "queries")
         k = min(check_count(k, "k"), len(self))
         heaps = np.full((len(array), k), np.iinfo(np.int64).max)
-        for rows in spans(len(array), QUERIES_A_BLOCK):
-            directions, first = _unit_rows(array[rows]).T, 0
+        for rows in spans(len(array), QUERIES_PER_BLOCK):
+            unit_queries, first_id = _unit_rows(array[rows]).T, 0
             for block in self._blocks:
-                _offer(heaps[rows], block @ directions, first)
-                first += len(block)
+                _push_candidates(heaps[rows], block @ unit_queries, first_id)
+                first_id += len(block)
         keys = np.sort(heaps)
         return (keys >> 32).astype(np.int32).view(np.float32), keys & 0xFFFFFFFF
 
@@ -57,22 +57,23 @@ def _unit_rows(features: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(nogil=True, cache=True)
-def _offer(heaps: np.ndarray, cosines: np.ndarray, first: int) -> None:
-    """Offer (items, queries) to each query's max-heap of keys, distance << 32 | id.
+def _push_candidates(heaps: np.ndarray, cosines: np.ndarray, first_id: int) -> None:
+    """Update each query's max-heap of its k best keys with `cosines` (items, queries).
 
-    Floats that are not negative order as their bits do.
+    A key is distance << 32 | id. Non-negative floats have the same order as their bit patterns, so
+    the keys sort by distance first and by id second.
     """
-    k, worst = heaps.shape[1], heaps[:, 0].copy()
+    k, worst_keys = heaps.shape[1], heaps[:, 0].copy()
     for item in range(len(cosines)):
         for query in range(len(heaps)):
             distance = np.float32(max(1 - cosines[item, query], 0))
-            key = np.int64(distance.view(np.int32)) << 32 | first + item
-            if key < worst[query]:
-                heap, place, child = heaps[query], 0, 1
+            key = np.int64(distance.view(np.int32)) << 32 | first_id + item
+            if key < worst_keys[query]:
+                heap, parent, child = heaps[query], 0, 1
                 while child < k:
                     child += child + 1 < k and heap[child + 1] > heap[child]
                     if heap[child] <= key:
                         break
-                    heap[place], place, child = heap[child], child, 2 * child + 1
-                heap[place] = key
-                worst[query] = heap[0]
+                    heap[parent], parent, child = heap[child], child, 2 * child + 1
+                heap[parent] = key
+                worst_keys[query] = heap[0]

@@ -13,10 +13,12 @@ from nearsight._parallel.tasks import Held
 from nearsight.hashing._scan import ID_BITS, scan
 from nearsight.hashing._simd import LANES
 
-QUERIES_A_TASK = 128
-BYTES_A_THREAD = 4 << 20  # scanning less than this takes no longer than waking a thread
-BYTES_A_SHARD = 64 << 20  # on a cluster; an index of one shard is quicker to search than to ask for
-KEYS_A_SHARD = 1 << 20  # that a worker returns at a time
+QUERIES_PER_TASK = 128
+MIN_BYTES_PER_THREAD = 4 << 20  # Scanning less than this is no slower than waking a thread.
+# On a cluster, the index is split into shards of this size. An index that fits in one shard is
+# searched locally, because that is faster than sending a request to a worker.
+BYTES_PER_SHARD = 64 << 20
+KEYS_PER_SHARD = 1 << 20  # This limits the size of a worker's reply.
 
 
 class HammingIndex:
@@ -24,8 +26,9 @@ class HammingIndex:
 
     def __init__(self, n_bits: int) -> None:
         self.n_bits = check_bits(n_bits)
-        self._word = np.dtype(f"u{math.gcd(self.n_bits // 8, 8)}")  # the widest without padding
-        self._tiles = self._blank_tiles(0)
+        # Use the widest unsigned integer that divides a code, so that codes need no padding.
+        self._word_dtype = np.dtype(f"u{math.gcd(self.n_bits // 8, 8)}")
+        self._tiles = self._allocate_tiles(0)
         self._size = 0
 
     def __len__(self) -> int:
@@ -53,38 +56,43 @@ class HammingIndex:
         if k == 0 or len(words) == 0:
             return np.empty((len(words), k), np.int32), np.empty((len(words), k), np.int64)
 
-        if size * self.n_bits // 8 > BYTES_A_SHARD and current_workers():
-            batches = spans(len(words), max(1, KEYS_A_SHARD // k))
+        if size * self.n_bits // 8 > BYTES_PER_SHARD and current_workers():
+            batches = spans(len(words), max(1, KEYS_PER_SHARD // k))
             keys = np.vstack([self._sharded_keys(size, words[rows], k) for rows in batches])
         else:
             keys = nearest_keys(self._tiles, size, words, k)
         return (keys >> ID_BITS).astype(np.int32), keys & ((1 << ID_BITS) - 1)
 
     def _sharded_keys(self, size: int, words: np.ndarray, k: int) -> np.ndarray:
-        """Workers keep their shards. After `add`, only the last one and new ones are sent."""
-        shards = spans(size, -(-8 * BYTES_A_SHARD // (self.n_bits * LANES)) * LANES)
+        """Search on the cluster, and merge the results of the shards.
+
+        Workers keep their shards, so after `add` only the last shard and any new ones are sent.
+        """
+        shards = spans(size, -(-8 * BYTES_PER_SHARD // (self.n_bits * LANES)) * LANES)
 
         def task(shard: slice) -> tuple[Held, int, np.ndarray, int]:
             tiles = self._tiles[shard.start // LANES : -(-shard.stop // LANES)]
             return Held(tiles, self, shard.start, shard.stop), shard.stop - shard.start, words, k
 
         keys = np.empty((len(words), 0), np.int64)
-        for shard, own in zip(shards, shard_map(nearest_keys, map(task, shards)), strict=True):
-            keys = np.sort(np.hstack([keys, own + shard.start]))[:, :k]
+        for shard, shard_keys in zip(
+            shards, shard_map(nearest_keys, map(task, shards)), strict=True
+        ):
+            keys = np.sort(np.hstack([keys, shard_keys + shard.start]))[:, :k]
         return keys
 
     def _reserve(self, size: int) -> None:
-        grown = self._blank_tiles(-(-size // LANES))
+        grown = self._allocate_tiles(-(-size // LANES))
         grown[: len(self._tiles)] = self._tiles
         self._tiles = grown
 
-    def _blank_tiles(self, count: int) -> np.ndarray:
-        """Zeroed tiles that start on a cache line, so that no vector load straddles two."""
+    def _allocate_tiles(self, count: int) -> np.ndarray:
+        """Return zeroed tiles, aligned so that no vector load crosses a cache line."""
         n_bytes = count * LANES * self.n_bits // 8
         memory = np.zeros(n_bytes + 64, np.uint8)
         aligned = memory[-memory.ctypes.data % 64 :][:n_bytes]
-        return aligned.view(self._word).reshape(
-            count, self.n_bits // 8 // self._word.itemsize, LANES
+        return aligned.view(self._word_dtype).reshape(
+            count, self.n_bits // 8 // self._word_dtype.itemsize, LANES
         )
 
     def _as_words(self, codes: ArrayLike, name: str) -> np.ndarray:
@@ -94,24 +102,24 @@ class HammingIndex:
                 f"{name} must be uint8 of shape (n, {self.n_bits // 8}) for {self.n_bits} bits, "
                 f"not {array.dtype} of shape {array.shape}. numpy.packbits packs single bits."
             )
-        return np.ascontiguousarray(array).view(self._word)
+        return np.ascontiguousarray(array).view(self._word_dtype)
 
 
 def nearest_keys(tiles: np.ndarray, size: int, words: np.ndarray, k: int) -> np.ndarray:
-    """Sorted keys (queries, up to k) of the nearest among the first `size` codes."""
-    # Threads share out the queries when there are enough of them, and otherwise the codes.
-    threads = min(thread_count(), max(1, size * words.nbytes // BYTES_A_THREAD))
-    if len(words) >= 8 * threads:
-        batches = spans(len(words), min(QUERIES_A_TASK, -(-len(words) // threads)))
+    """Return the sorted keys (queries, up to k) of the nearest among the first `size` codes."""
+    # Split the queries among the threads if there are enough queries. Otherwise split the codes.
+    n_threads = min(thread_count(), max(1, size * words.nbytes // MIN_BYTES_PER_THREAD))
+    if len(words) >= 8 * n_threads:
+        batches = spans(len(words), min(QUERIES_PER_TASK, -(-len(words) // n_threads)))
         shards = [slice(0, size)]
     else:
         batches = [slice(0, len(words))]
-        shards = spans(size, -(-size // (threads * LANES)) * LANES)
+        shards = spans(size, -(-size // (n_threads * LANES)) * LANES)
 
     def nearest(task: tuple[slice, slice]) -> np.ndarray:
         batch, shard = task
-        found = min(k, shard.stop - shard.start)
-        return np.sort(scan(tiles, shard.start, shard.stop, words[batch], found))
+        n_nearest = min(k, shard.stop - shard.start)
+        return np.sort(scan(tiles, shard.start, shard.stop, words[batch], n_nearest))
 
     parts = thread_map(nearest, [(batch, shard) for batch in batches for shard in shards])
     return np.vstack(parts) if len(shards) == 1 else np.sort(np.hstack(parts))[:, :k]

@@ -21,17 +21,20 @@ from nearsight.hashing._base import BLOCK_ROWS, Hasher, column_means, scatter, s
 
 
 def principal_axes(features: np.ndarray, mean: np.ndarray, n_axes: int) -> np.ndarray:
-    """Up to `n_axes` directions along which the features vary, largest first: (d, ≤ n_axes)."""
+    """Return the leading principal axes as columns, in order of decreasing variance.
+
+    There are fewer than `n_axes` columns if the centred features have a lower rank.
+    """
     n, d = features.shape
     if n < d:
         centred = np.subtract(features, mean, dtype=np.float64)
         _, singular_values, axes = np.linalg.svd(centred, full_matrices=False)
         variances = singular_values**2
     else:
-        variances, columns = np.linalg.eigh(scatter(features, mean))
-        variances, axes = variances[::-1], columns.T[::-1]
-    rounding = np.finfo(np.float32).eps ** 2 * (variances.sum() + n * float(mean @ mean))
-    rank = np.count_nonzero(variances > rounding)
+        variances, eigenvectors = np.linalg.eigh(scatter(features, mean))
+        variances, axes = variances[::-1], eigenvectors.T[::-1]
+    rounding_error = np.finfo(np.float32).eps ** 2 * (variances.sum() + n * float(mean @ mean))
+    rank = np.count_nonzero(variances > rounding_error)
     _, axes = svd_flip(None, axes[: min(rank, n_axes)], u_based_decision=False)
     return axes.T.astype(np.float32)
 
@@ -39,7 +42,10 @@ def principal_axes(features: np.ndarray, mean: np.ndarray, n_axes: int) -> np.nd
 def best_rotation(
     projected: np.ndarray, rotation: np.ndarray, n_iter: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """From V (n, b) and a first R (b, b), the last R and the loss per item after each round."""
+    """Optimise the rotation R (b, b) for the projected features V (n, b).
+
+    Return the final R, and the mean loss per item after each iteration.
+    """
     constant = projected.size + np.einsum("ij,ij->", projected, projected, dtype=np.float64)
     losses = np.empty(n_iter)
     for step in range(n_iter):
@@ -65,16 +71,18 @@ class ITQ(Hasher):
         mean = column_means(features)
         axes = principal_axes(features, mean, self.n_bits)
         if (rank := axes.shape[1]) < self.n_bits:
-            fewer = f"at most {rank // 8 * 8} bits, " if rank >= 8 else ""
+            advice = f"at most {rank // 8 * 8} bits, " if rank >= 8 else ""
             raise NearsightError(
                 f"ITQ needs a direction of variance for each of its {self.n_bits} bits, but these "
                 f"{len(features)} samples of {features.shape[1]} features vary in only {rank}. "
-                f"Use {fewer}more data, or LSH."
+                f"Use {advice}more data, or LSH."
             )
         blocks = spans(len(features), BLOCK_ROWS)
         projected = np.concatenate([(features[rows] - mean) @ axes for rows in blocks])
-        random = check_random_state(self.random_state)
-        start = scipy.linalg.qr(random.randn(self.n_bits, self.n_bits))[0].astype(np.float32)
-        rotation, self.objective_ = best_rotation(projected, start, n_iter)
+        rng = check_random_state(self.random_state)
+        initial_rotation = scipy.linalg.qr(rng.randn(self.n_bits, self.n_bits))[0].astype(
+            np.float32
+        )
+        rotation, self.objective_ = best_rotation(projected, initial_rotation, n_iter)
         self.mean_, self.projection_ = mean, axes @ rotation
         return self

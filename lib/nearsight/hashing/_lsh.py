@@ -24,7 +24,7 @@ class LSH(Hasher):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         features = self._training_features(X)
-        random = check_random_state(self.random_state)
+        rng = check_random_state(self.random_state)
         self.mean_ = column_means(features)
-        self.projection_ = random.randn(features.shape[1], self.n_bits).astype(np.float32)
+        self.projection_ = rng.randn(features.shape[1], self.n_bits).astype(np.float32)
         return self

@@ -27,13 +27,13 @@ MAX_SWEEPS = 10
 
 
 def label_matrix(Y: ArrayLike | None, n_samples: int) -> np.ndarray:
-    """Classes (n,) or indicators (n, labels), dense or sparse -> float32 indicators."""
+    """Convert classes (n,) or indicators (n, labels), dense or sparse, to float32 indicators."""
     if Y is None:
         raise NearsightError("SDH is supervised: call fit(X, Y) with labels, or use ITQ.")
     values = Y.toarray() if scipy.sparse.issparse(Y) else np.asarray(Y)  # type: ignore[union-attr]
     if values.ndim == 1 or values.shape[1:] == (1,):
-        classes, members = np.unique(values.ravel(), return_inverse=True)
-        values = members[:, None] == np.arange(len(classes))
+        classes, class_ids = np.unique(values.ravel(), return_inverse=True)
+        values = class_ids[:, None] == np.arange(len(classes))
     labels = check_array(values, dtype=np.float32, input_name="Y", ensure_min_features=0)
     if len(labels) != n_samples:
         raise NearsightError(f"There are {n_samples} samples but {len(labels)} rows of labels.")
@@ -42,48 +42,57 @@ def label_matrix(Y: ArrayLike | None, n_samples: int) -> np.ndarray:
     return labels
 
 
-def first_codes(labels: np.ndarray, n_bits: int, random: np.random.RandomState) -> np.ndarray:
-    """Signs of a random projection of the labels, plus as much noise.
+def initial_codes(labels: np.ndarray, n_bits: int, rng: np.random.RandomState) -> np.ndarray:
+    """Return the signs of a random projection of the labels, plus noise of equal strength.
 
-    Noise alone fails on a small corpus: with about as many bits as items it already fits the
-    labels, so no bit has to flip. The projection alone leaves the B-step too little to choose.
+    Noise alone fails on a small corpus: with about as many bits as items, random codes already fit
+    the labels, so no bit ever flips. The projection alone gives the B-step too little freedom.
     """
-    signal = (labels - labels.mean(axis=0)) @ random.randn(labels.shape[1], n_bits).astype("f4")
-    return signs(signal + signal.std() * random.randn(*signal.shape))
+    signal = (labels - labels.mean(axis=0)) @ rng.randn(labels.shape[1], n_bits).astype("f4")
+    return signs(signal + signal.std() * rng.randn(*signal.shape))
 
 
 def w_step(codes: np.ndarray, labels: np.ndarray, lam: float) -> np.ndarray:
-    """W = (BᵀB + λI)⁻¹ BᵀY: (bits, labels)."""
+    """Return the classifier W = (BᵀB + λI)⁻¹ BᵀY, of shape (bits, labels)."""
     gram = codes.T @ codes + lam * np.eye(codes.shape[1])
     return scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), codes.T @ labels)
 
 
-def b_step(codes: np.ndarray, labels: np.ndarray, weights: np.ndarray, pull: np.ndarray) -> None:
-    """Discrete cyclic coordinate descent on ‖Y − B W‖² − 2 tr(Bᵀ pull), in place."""
+def b_step(
+    codes: np.ndarray, labels: np.ndarray, weights: np.ndarray, hash_term: np.ndarray
+) -> None:
+    """Update the codes B in place, by discrete cyclic coordinate descent.
+
+    It minimises ‖Y − B W‖² − 2 tr(Bᵀ hash_term), where `hash_term` is ν Φ P.
+    """
     coupling = weights @ weights.T
     np.fill_diagonal(coupling, 0)
     for rows in spans(len(codes), 8192):
         block = codes[rows]
-        field = labels[rows] @ weights.T + pull[rows] - block @ coupling
-        parts = [(block[part], field[part], coupling) for part in spans(len(block), 256)]
+        linear_term = labels[rows] @ weights.T + hash_term[rows] - block @ coupling
+        parts = [(block[part], linear_term[part], coupling) for part in spans(len(block), 256)]
         thread_map(lambda arguments: _flip_bits(*arguments), parts)
 
 
 @numba.njit(nogil=True, cache=True)
-def _flip_bits(codes: np.ndarray, field: np.ndarray, coupling: np.ndarray) -> None:
-    """The best value of a bit is the sign of its field, which changes only when another flips."""
+def _flip_bits(codes: np.ndarray, linear_term: np.ndarray, coupling: np.ndarray) -> None:
+    """Flip the bits of each item until no flip lowers the objective, or for MAX_SWEEPS sweeps.
+
+    The best value of a bit is the sign of its linear term. That term changes only when another bit
+    flips, so it is updated and not recomputed.
+    """
     n_items, n_bits = codes.shape
     for item in range(n_items):
         for _ in range(MAX_SWEEPS):
-            settled = True
+            converged = True
             for bit in range(n_bits):
-                if codes[item, bit] * field[item, bit] < 0:
-                    settled = False
+                if codes[item, bit] * linear_term[item, bit] < 0:
+                    converged = False
                     codes[item, bit] = -codes[item, bit]
                     change = 2 * codes[item, bit]
-                    for other in range(n_bits):
-                        field[item, other] -= change * coupling[bit, other]
-            if settled:
+                    for other_bit in range(n_bits):
+                        linear_term[item, other_bit] -= change * coupling[bit, other_bit]
+            if converged:
                 break
 
 
@@ -126,13 +135,13 @@ class SDH(Hasher):
         n_iter = check_count(self.n_iter, "n_iter")
         if not min(self.lam, self.nu, self.kernel_width, self.ridge) > 0:
             raise NearsightError("lam, nu, kernel_width and ridge must be positive.")
-        random = check_random_state(self.random_state)
+        rng = check_random_state(self.random_state)
         self.anchors_, self.gamma_ = draw_anchors(
-            features, check_count(self.n_anchors, "n_anchors"), self.kernel_width, random
+            features, check_count(self.n_anchors, "n_anchors"), self.kernel_width, rng
         )
         regression = KernelRidge(features, self.anchors_, self.gamma_, self.ridge)
 
-        codes = first_codes(labels, self.n_bits, random)
+        codes = initial_codes(labels, self.n_bits, rng)
         objective = []
         for step in range(n_iter + 1):
             weights = w_step(codes, labels, self.lam)

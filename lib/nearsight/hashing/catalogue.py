@@ -1,4 +1,4 @@
-"""The hashers by name, and fitted ones as bytes."""
+"""The hashers by name, and the serialisation of fitted hashers."""
 
 import numpy as np
 import safetensors.numpy
@@ -9,18 +9,19 @@ from nearsight.hashing._sdh import SDH
 
 HASHERS: dict[str, type[LSH | ITQ | SDH]] = {"lsh": LSH, "itq": ITQ, "sdh": SDH}
 
-_FITTED = ("mean_", "projection_", "anchors_", "gamma_", "n_features_in_")
+_FITTED_ATTRIBUTES = ("mean_", "projection_", "anchors_", "gamma_", "n_features_in_")
 
 
 def dump_hasher(hasher: LSH | ITQ | SDH) -> bytes:
-    """What `transform` needs, as safetensors. Stored corpora hold this."""
-    names = [name for name in _FITTED if hasattr(hasher, name)]
+    """Serialise what `transform` needs as safetensors. Stored corpora hold these bytes."""
+    names = [name for name in _FITTED_ATTRIBUTES if hasattr(hasher, name)]
     return safetensors.numpy.save(
         {name: np.array(getattr(hasher, name), order="C") for name in names}
     )
 
 
 def load_hasher(name: str, data: bytes) -> LSH | ITQ | SDH:
+    """Restore a fitted hasher from its name in `HASHERS` and the bytes of `dump_hasher`."""
     arrays = safetensors.numpy.load(data)
     hasher = HASHERS[name](arrays["projection_"].shape[1])
     for attribute, array in arrays.items():
