@@ -16,7 +16,7 @@ class DeviceArray(np.ndarray):
         self[...] = host
 
     def get(self, stream, out, blocking):
-        """The copy arrives only when the stream is waited for."""
+        """Like an asynchronous copy, the data arrive only when the stream is synchronised."""
         assert (out.shape, out.dtype) == (self.shape, self.dtype) and not blocking
         out[...] = np.nan
         stream.pending.append((out, self.copy()))
@@ -52,7 +52,7 @@ class Module:
     def get_function(self, name):
         def launch(grid, block, arguments):
             values = list(map(_as_argument, arguments))
-            addresses = (ctypes.c_void_p * len(values))(*(own.ctypes.data for own in values))
+            addresses = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
             assert min(grid) > 0
             assert self._library[f"launch_{name}"](*grid, *block, addresses) == len(values)
 
@@ -67,7 +67,8 @@ def _as_argument(value):
     return np.array(value)
 
 
-def _poisoned(shape, dtype):
+def _invalid_array(shape, dtype):
+    """Stands in for `cupy.empty`. NaN or −1 makes a read of unwritten memory fail the test."""
     return np.full(shape, np.nan if np.dtype(dtype).kind == "f" else -1, dtype).view(DeviceArray)
 
 
@@ -79,7 +80,7 @@ def make(folder):
     cupy.ascontiguousarray = lambda array: array.copy(order="C")
     cupy.zeros = lambda *a: np.zeros(*a).view(DeviceArray)
     cupy.asarray = lambda array: np.array(array).view(DeviceArray)
-    cupy.empty, cupy.asnumpy = _poisoned, np.array
+    cupy.empty, cupy.asnumpy = _invalid_array, np.array
     cupy.RawModule = lambda code, options: Module(folder, code, options)
     cupy.get_default_memory_pool = lambda: types.SimpleNamespace(free_bytes=lambda: 0)
     cupy.cuda = types.SimpleNamespace(

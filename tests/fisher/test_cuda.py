@@ -40,8 +40,8 @@ def test_every_kernel_compiles_without_spilling(file, architecture):
     log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
     nvrtc.nvrtcGetProgramLog(program, log)
     assert status == 0, log.decode()
-    clean = log.count(b" 0 bytes stack frame, 0 bytes spill stores")
-    assert clean == file.read_text().count("__global__"), log.decode()
+    n_without_spills = log.count(b" 0 bytes stack frame, 0 bytes spill stores")
+    assert n_without_spills == file.read_text().count("__global__"), log.decode()
 
 
 def test_what_is_missing_is_named(rng, host_cupy, monkeypatch):
@@ -63,11 +63,11 @@ def test_a_gpu_run_is_recorded_and_judged(host_cupy, monkeypatch, tmp_path):
     work = Workload([leaves(0, 100, 100)], "one")
     gmm, points = work.mixture(5, 3), work.photo(500, 3)
     tensors = (
-        torch.tensor(own)
-        for own in (points[None] * 1.0, gmm.weights_, gmm.means_, gmm.covariances_)
+        torch.tensor(array)
+        for array in (points[None] * 1.0, gmm.weights_, gmm.means_, gmm.covariances_)
     )
-    peer = plain.torch_fisher_vectors(*(own.double() for own in tensors))[0]
-    np.testing.assert_allclose(peer, plain.fisher_vector(points, gmm), atol=1e-6)
+    torch_vector = plain.torch_fisher_vectors(*(tensor.double() for tensor in tensors))[0]
+    np.testing.assert_allclose(torch_vector, plain.fisher_vector(points, gmm), atol=1e-6)
 
     monkeypatch.setattr("nearsight.study.timing.SETTLE", 0)
     record = {"format": 1, "gpu": "A card", "cpu": "a CPU", "commit": "abc"}

@@ -26,14 +26,14 @@ def test_smooth_matches_scipy(shape, rng):
 
 def slow_sift(grey, centre, cell):
     dy, dx = np.gradient(grey.astype(float))
-    turn = np.arctan2(dy, dx)[..., None] * 4 / np.pi
-    planes = np.hypot(dx, dy)[..., None] * (1 - abs((turn - np.arange(8) + 4) % 8 - 4)).clip(0)
+    angle = np.arctan2(dy, dx)[..., None] * 4 / np.pi
+    planes = np.hypot(dx, dy)[..., None] * (1 - abs((angle - np.arange(8) + 4) % 8 - 4)).clip(0)
     pixels, offsets = np.arange(1 - cell, cell), (np.arange(4) - 1.5) * cell
     for axis in (0, 1):
         planes = ndimage.convolve1d(planes, cell - abs(pixels), axis, mode="nearest")
-        places = (centre[1 - axis] + offsets.astype(int)).clip(0, grey.shape[axis] - 1)
+        positions = (centre[1 - axis] + offsets.astype(int)).clip(0, grey.shape[axis] - 1)
         window = np.exp(-0.5 * ((offsets[:, None] + pixels) / (2 * cell)) ** 2).mean(axis=1)
-        planes = planes.take(places, axis) * window.reshape(-1, *[1] * (2 - axis))
+        planes = planes.take(positions, axis) * window.reshape(-1, *[1] * (2 - axis))
     clipped = (planes.ravel() / np.linalg.norm(planes)).clip(max=0.2)
     return clipped / np.linalg.norm(clipped)
 
@@ -48,7 +48,7 @@ def test_sift_anywhere_matches_its_definition(cell, rng):
 @pytest.mark.skipif(not vlfeat.library(), reason="libvlfeat is not installed")
 @pytest.mark.parametrize(("cell", "step"), [(4, 8), (6, 3), (16, 5)])
 def test_dense_sift_matches_vlfeat(cell, step):
-    """Its arc tangent is good to about 0.005."""
+    """The tolerance is wide because VLFeat's arc tangent is accurate to only about 0.005."""
     ours = sift(GREY, _patches.grid(GREY.shape, cell, step), cell)
     assert_allclose(ours, vlfeat.dense_sift(GREY, cell, step), atol=5e-3)
 
@@ -74,17 +74,17 @@ def test_a_blob_is_found_at_its_own_scale_and_an_edge_is_not(sigma, size):
 
 def test_a_photo_has_about_13000_patches():
     picture = leaves(1)
-    shape, colour = describe(picture), describe(picture, "colour")
-    assert 12_000 < len(shape.values) < 15_000 and shape.is_corner.any()
-    assert (shape.values.shape[1], colour.values.shape[1]) == (128, 96)
-    assert_array_equal(shape.centres, colour.centres)
+    sift_patches, colour_patches = describe(picture), describe(picture, "colour")
+    assert 12_000 < len(sift_patches.values) < 15_000 and sift_patches.is_corner.any()
+    assert (sift_patches.values.shape[1], colour_patches.values.shape[1]) == (128, 96)
+    assert_array_equal(sift_patches.centres, colour_patches.centres)
     assert len(describe(picture, step=16, corners=False).values) < 3_500
 
 
 @pytest.mark.parametrize("kind", ["sift", "colour"])
 @pytest.mark.parametrize("shape", [(1, 1), (1, 70), (70, 2, 3), (13, 13, 1), (64, 64, 3)])
 def test_flat_tiny_and_grey_pictures(kind, shape, rng):
-    noisy, flat = (describe(own, kind) for own in (rng.random(shape), np.full(shape, 0.7)))
+    noisy, flat = (describe(picture, kind) for picture in (rng.random(shape), np.full(shape, 0.7)))
     assert len(noisy.values) >= 5 and np.isfinite(noisy.values).all()
     expected = 0 if kind == "sift" else np.tile([0.7] * 3 + [0] * 3, (len(flat.values), 16))
     assert_allclose(flat.values, expected, atol=1e-5)

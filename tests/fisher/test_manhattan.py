@@ -14,14 +14,14 @@ from nearsight.fisher.compact import as_bytes
 from nearsight.study.chapters.gmm_fisher_gpu import gpu
 
 
-@pytest.mark.parametrize("kind", ["u1", "f4", "f8", "i8"])
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8", "i8"])
 @pytest.mark.parametrize("seed", range(8))
-def test_matches_scipy(kind, seed):
+def test_matches_scipy(dtype, seed):
     rng = np.random.default_rng(seed)
     d = rng.choice([0, 1, 31, 33, 1024, 5003])
-    x, y = ((256 * rng.random((n, d))).astype(kind) for n in rng.choice([0, 1, 5, 49, 200], 2))
+    x, y = ((256 * rng.random((n, d))).astype(dtype) for n in rng.choice([0, 1, 5, 49, 200], 2))
     for other in (y, x, x[::-1], y.astype(float)):
-        tolerance = 1e-6 if kind == "f4" else 1e-12
+        tolerance = 1e-6 if dtype == "f4" else 1e-12
         assert_allclose(manhattan_distances(x, other), cdist(x, other, "cityblock"), rtol=tolerance)
 
 

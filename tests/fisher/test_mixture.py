@@ -19,7 +19,7 @@ def blobs(rng, n=3000, k=6, d=7):
     )
 
 
-AWKWARD = {
+HARD_CASES = {
     "plain": lambda x: x,
     "offset": lambda x: x + 1e4,
     "offset float32": lambda x: (x + 1e4).astype("f4"),
@@ -33,10 +33,11 @@ AWKWARD = {
 }
 
 
-@pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.parametrize("name", HARD_CASES)
 def test_matches_scikit_learn_from_the_same_start(name, rng):
-    points = AWKWARD[name](blobs(rng))
-    centred = points - (centre := points.mean(axis=0, dtype=float))  # or the peer itself cancels
+    points = HARD_CASES[name](blobs(rng))
+    # scikit-learn gets centred points, because it loses precision far from the origin.
+    centred = points - (centre := points.mean(axis=0, dtype=float))
     settings = {
         "max_iter": 12,
         "tol": 0,
@@ -44,25 +45,31 @@ def test_matches_scikit_learn_from_the_same_start(name, rng):
         "precisions_init": np.tile(1 / (centred[1::6].var(axis=0) + 1e-6), (6, 1)),
     }
     ours = GaussianMixture(6, means_init=points[:6], **settings).fit(points)
-    peer = mixture.GaussianMixture(6, covariance_type="diag", means_init=centred[:6], **settings)
-    peer.fit(centred)
-    assert_allclose(ours.weights_, peer.weights_, atol=1e-4)
-    assert np.abs((ours.means_ - centre - peer.means_) / peer.covariances_**0.5).max() < 0.02
-    assert_allclose(ours.covariances_, peer.covariances_, rtol=2e-3)
-    assert_allclose(ours.lower_bounds_, peer.lower_bounds_, rtol=1e-5, atol=1e-3)
-    assert_allclose(ours.score_samples(points), peer.score_samples(centred), rtol=1e-5, atol=0.02)
-    assert_allclose(ours.predict_proba(points), peer.predict_proba(centred), atol=5e-3)
-    assert (ours.predict(points) == peer.predict(centred)).mean() > 0.999
+    reference = mixture.GaussianMixture(
+        6, covariance_type="diag", means_init=centred[:6], **settings
+    )
+    reference.fit(centred)
+    assert_allclose(ours.weights_, reference.weights_, atol=1e-4)
+    assert (
+        np.abs((ours.means_ - centre - reference.means_) / reference.covariances_**0.5).max() < 0.02
+    )
+    assert_allclose(ours.covariances_, reference.covariances_, rtol=2e-3)
+    assert_allclose(ours.lower_bounds_, reference.lower_bounds_, rtol=1e-5, atol=1e-3)
+    assert_allclose(
+        ours.score_samples(points), reference.score_samples(centred), rtol=1e-5, atol=0.02
+    )
+    assert_allclose(ours.predict_proba(points), reference.predict_proba(centred), atol=5e-3)
+    assert (ours.predict(points) == reference.predict(centred)).mean() > 0.999
 
 
-@pytest.mark.parametrize("name", AWKWARD)
-def test_its_own_start_is_as_good(name, rng):
-    points = AWKWARD[name](blobs(rng, k=3))
+@pytest.mark.parametrize("name", HARD_CASES)
+def test_default_initialisation_is_as_good_as_scikit_learns(name, rng):
+    points = HARD_CASES[name](blobs(rng, k=3))
     ours = GaussianMixture(8, random_state=0).fit(points)
     centred = points - points.mean(axis=0, dtype=float)
-    peer = mixture.GaussianMixture(8, covariance_type="diag", random_state=0).fit(centred)
+    reference = mixture.GaussianMixture(8, covariance_type="diag", random_state=0).fit(centred)
     assert ours.converged_ and np.diff(ours.lower_bounds_).min() > -1e-3
-    assert ours.score(points) > peer.score(centred) - 0.02 * points.shape[1]
+    assert ours.score(points) > reference.score(centred) - 0.02 * points.shape[1]
 
 
 def test_stops_when_scikit_learn_does(rng):
@@ -72,13 +79,13 @@ def test_stops_when_scikit_learn_does(rng):
         "weights_init": [0.25] * 4,
         "precisions_init": np.ones((4, 7)),
     }
-    peer = mixture.GaussianMixture(4, covariance_type="diag", **start).fit(points)
-    assert GaussianMixture(4, **start).fit(points).n_iter_ == peer.n_iter_
+    reference = mixture.GaussianMixture(4, covariance_type="diag", **start).fit(points)
+    assert GaussianMixture(4, **start).fit(points).n_iter_ == reference.n_iter_
     with pytest.warns(ConvergenceWarning):
         assert not GaussianMixture(4, max_iter=2, **start).fit(points).converged_
 
 
-def test_an_empty_component_is_revived(rng):
+def test_an_empty_component_is_reinitialised(rng):
     points = rng.normal(size=(900, 2)) + np.repeat([[0, 0], [10, 0], [40, 0]], 300, axis=0)
     gmm = GaussianMixture(3, means_init=[[5, 0], [40, 0], [1e3, 1e3]], tol=1e-5).fit(points)
     assert_allclose(np.sort(gmm.means_[:, 0]), [0, 10, 40], atol=0.2)

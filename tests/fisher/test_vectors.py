@@ -11,8 +11,8 @@ from nearsight.study.chapters.gmm_fisher_gpu.leaves import leaves
 from nearsight.study.chapters.gmm_fisher_gpu.workload import Workload
 
 
-def assert_alike(ours, expected, atol=1e-6):
-    """Before the square root, which magnifies rounding near 0."""
+def assert_close_vectors(ours, expected, atol=1e-6):
+    """Undo the square root before comparing, because it magnifies rounding errors near 0."""
     assert_allclose(ours * np.abs(ours), expected * np.abs(expected), rtol=1e-3, atol=atol)
 
 
@@ -30,7 +30,7 @@ def test_matches_the_plain_loops_at_any_size(seed):
     cutoff = rng.choice([0, 0.02])
     ours = fisher_vector(points[:n], gmm, cutoff=cutoff)
     assert ours.shape == (2 * k * d,) and ours.dtype == np.float32
-    assert_alike(ours, plain.fisher_vector(points[:n], gmm, cutoff))
+    assert_close_vectors(ours, plain.fisher_vector(points[:n], gmm, cutoff))
 
 
 def test_the_faintest_gaussian_is_as_exact_as_the_rest(rng):
@@ -47,14 +47,14 @@ def test_matches_the_peers(peer, work):
         pytest.skip("libvlfeat is not installed")
     points, gmm = work.points(2000), work.mixture(16)
     theirs = speed.cpu_rivals(points, gmm)[speed.ENCODING][peer]()
-    assert_alike(fisher_vector(points, gmm), theirs)
+    assert_close_vectors(fisher_vector(points, gmm), theirs)
 
 
 def test_takes_scikit_learns_mixtures_and_batches(work):
     points = work.points(900, 5)
     gmm = mixture.GaussianMixture(3, covariance_type="diag", random_state=0).fit(points)
     vectors = fisher_vectors(iter([points[:70], points[:0]]), gmm)
-    assert_alike(vectors[0], plain.fisher_vector(points[:70], gmm))
+    assert_close_vectors(vectors[0], plain.fisher_vector(points[:70], gmm))
     assert_array_equal(vectors[1], 0)
     assert fisher_vectors([], gmm).shape == (0, 30)
     for bad, message in ((points[:, :4], "has 5 features"), (points * np.nan, "NaN")):
@@ -72,15 +72,17 @@ def test_the_nine_vectors_are_those_of_their_regions(kind, d, work):
     regions = [x >= 0, ~grid, *(grid & (y // 40 == row) for row in range(3))]
     regions += [grid & (y // 60 == row) & (x // 80 == side) for row in (0, 1) for side in (0, 1)]
     flat = np.full((120, 160), 0.3)
-    nine, of_flat, of_tiny = encoder.transform([work.pictures[0], flat, flat[:2, :1]])
-    assert nine.shape == (9, 2 * 8 * d)
-    assert_alike(nine, np.array([plain.fisher_vector(values[r], encoder.gmm_) for r in regions]))
-    assert_allclose(np.linalg.norm(of_flat, axis=1), [1, 0, *[1] * 7], atol=1e-5)
-    assert np.isfinite(of_tiny).all() and (~of_tiny.any(axis=1)).sum() == 6
+    vectors, flat_vectors, tiny_vectors = encoder.transform([work.pictures[0], flat, flat[:2, :1]])
+    assert vectors.shape == (9, 2 * 8 * d)
+    assert_close_vectors(
+        vectors, np.array([plain.fisher_vector(values[r], encoder.gmm_) for r in regions])
+    )
+    assert_allclose(np.linalg.norm(flat_vectors, axis=1), [1, 0, *[1] * 7], atol=1e-5)
+    assert np.isfinite(tiny_vectors).all() and (~tiny_vectors.any(axis=1)).sum() == 6
 
     sparse = describe(work.pictures[0], kind, step=16, corners=False).values
     (light,) = encoder.transform_light(work.pictures[:1])
-    assert_alike(light, plain.fisher_vector(encoder._reduced(sparse), encoder.gmm_))
+    assert_close_vectors(light, plain.fisher_vector(encoder._reduced(sparse), encoder.gmm_))
 
 
 @pytest.mark.filterwarnings("error")
@@ -96,9 +98,9 @@ def test_an_encoder_fits_flat_pictures_and_refuses_too_few_patches():
 def test_the_benchmarks_agree_with_their_peers(work, monkeypatch):
     monkeypatch.setattr("nearsight.study.timing.SETTLE", 0)
     runs = (benchmarks.iteration, benchmarks.memory)
-    measurements = [each for run in runs for each in run(work, n=3000, k=8)]
+    measurements = [result for run in runs for result in run(work, n=3000, k=8)]
     measurements += [
         *benchmarks.vectors(work, k=8, rounds=1),
         *benchmarks.dense_sift(work, rounds=1),
     ]
-    assert {each.agrees for each in measurements} == {True, None}
+    assert {measurement.agrees for measurement in measurements} == {True, None}

@@ -1,4 +1,4 @@
-"""The CPU back end: shards of points, one thread each."""
+"""The CPU back end. Points are split into shards, and each shard is summed by one thread."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
@@ -11,8 +11,8 @@ from nearsight.fisher._kernels import BLOCK, add_sums, posteriors_of
 from nearsight.fisher._lanes import WIDTH
 from nearsight.fisher._model import Model, Sums
 
-ROWS_A_CALL = 4 * BLOCK
-ROWS_A_SHARD = 1 << 16
+ROWS_PER_CALL = 4 * BLOCK
+ROWS_PER_SHARD = 1 << 16
 
 
 def _padded(rows: np.ndarray) -> np.ndarray:
@@ -20,11 +20,11 @@ def _padded(rows: np.ndarray) -> np.ndarray:
 
 
 def shard_sums(points: np.ndarray, model: Model, cutoff: float = 0.0) -> Sums:
-    """On one thread, and in constant memory."""
+    """Compute the sums of a shard, on one thread and in constant memory."""
     means, n_features = _padded(model.means), len(model.centre)
     counts, moments, log_likelihood = np.zeros(len(means)), np.zeros((2, *means.shape)), 0.0
-    buffer = np.zeros((min(len(points), ROWS_A_CALL), means.shape[1]), np.float32)
-    for rows in spans(len(points), ROWS_A_CALL):
+    buffer = np.zeros((min(len(points), ROWS_PER_CALL), means.shape[1]), np.float32)
+    for rows in spans(len(points), ROWS_PER_CALL):
         centred = buffer[: rows.stop - rows.start]
         np.subtract(points[rows], model.centre, out=centred[:, :n_features])
         log_likelihood += add_sums(
@@ -33,7 +33,7 @@ def shard_sums(points: np.ndarray, model: Model, cutoff: float = 0.0) -> Sums:
     return Sums(counts, moments[..., :n_features], log_likelihood)
 
 
-def added(parts: Iterable[Sums]) -> Sums:
+def total_sums(parts: Iterable[Sums]) -> Sums:
     total = Sums(0.0, 0.0)
     for part in parts:
         total = Sums(*(a + b for a, b in zip(total, part, strict=True)))
@@ -41,31 +41,34 @@ def added(parts: Iterable[Sums]) -> Sums:
 
 
 def _shards(n_rows: int, total: int) -> list[slice]:
-    """`total` rows are being shared among the threads."""
-    return spans(n_rows, min(max(-(-total // thread_count()), BLOCK), ROWS_A_SHARD))
+    """Split `n_rows` rows into shards, sized so that `total` rows keep every thread busy."""
+    return spans(n_rows, min(max(-(-total // thread_count()), BLOCK), ROWS_PER_SHARD))
 
 
-def posteriors(points: np.ndarray, model: Model, keep: Callable[..., np.ndarray]) -> np.ndarray:
-    """What `keep(posteriors, log_densities)` takes from each block of points."""
+def posteriors(points: np.ndarray, model: Model, select: Callable[..., np.ndarray]) -> np.ndarray:
+    """Apply `select(posteriors, log_densities)` to each block of points, and join the results.
 
-    def weigh(rows: slice) -> np.ndarray:
+    Selecting block by block avoids storing all the posteriors when the caller does not need them.
+    """
+
+    def process_block(rows: slice) -> np.ndarray:
         centred = np.ascontiguousarray(points[rows] - model.centre, np.float32)
-        return keep(*posteriors_of(centred, model.means, model.precisions, model.constants))
+        return select(*posteriors_of(centred, model.means, model.precisions, model.constants))
 
-    return np.concatenate(thread_map(weigh, spans(len(points), BLOCK) or [slice(0)]))
+    return np.concatenate(thread_map(process_block, spans(len(points), BLOCK) or [slice(0)]))
 
 
 class Cpu:
     name = "cpu"
 
-    def summing(self, points: np.ndarray) -> Callable[[Model], Sums]:
+    def sum_function(self, points: np.ndarray) -> Callable[[Model], Sums]:
         shards = _shards(len(points), len(points))
 
         def sums(model: Model) -> Sums:
-            return added(
+            return total_sums(
                 part
-                for wave in spans(len(shards), 8 * thread_count())
-                for part in thread_map(lambda rows: shard_sums(points[rows], model), shards[wave])
+                for batch in spans(len(shards), 8 * thread_count())
+                for part in thread_map(lambda rows: shard_sums(points[rows], model), shards[batch])
             )
 
         return sums
@@ -85,18 +88,23 @@ def _encode(
 ) -> np.ndarray:
     total = sum(map(len, groups))
     tasks = [
-        (number, points[rows])
-        for number, points in enumerate(groups)
+        (group_id, points[rows])
+        for group_id, points in enumerate(groups)
         for rows in _shards(len(points), total) or [slice(0)]
     ]
-    tasks.sort(key=lambda task: -len(task[1]))  # so that the threads end together
+    # Start the largest tasks first, so that the threads finish at about the same time.
+    tasks.sort(key=lambda task: -len(task[1]))
 
     def gradient(task: tuple[int, np.ndarray]) -> np.ndarray:
         return gradients(shard_sums(task[1], model, cutoff), model, np)
 
     def pool(region: Sequence[int]) -> np.ndarray:
-        own = (part for (number, _), part in zip(tasks, parts, strict=True) if number in region)
-        return normalised(reduce(np.add, own), np)
+        region_gradients = (
+            part
+            for (group_id, _), part in zip(tasks, shard_gradients, strict=True)
+            if group_id in region
+        )
+        return normalised(reduce(np.add, region_gradients), np)
 
-    parts = thread_map(gradient, tasks)
+    shard_gradients = thread_map(gradient, tasks)
     return np.stack([pool(region) for region in regions])

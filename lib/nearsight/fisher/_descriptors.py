@@ -1,4 +1,4 @@
-"""A picture's patches and their descriptors. It is smoothed, and never rescaled."""
+"""The patches of a picture and their descriptors. The picture is smoothed, but never rescaled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,11 +14,11 @@ from nearsight.fisher.patches import CELL_SIZES, Picture, grid
 from nearsight.fisher.patches import corners as find_corners
 from nearsight.fisher.sift import sift
 
-KINDS = {"sift": 128, "colour": 96}
+KINDS = {"sift": 128, "colour": 96}  # The number of values in a descriptor of each kind.
 MAX_PIXELS = 64_000_000
 MAX_PATCHES = 8_000_000
-COLOUR_SIGMA = 0.7  # pixels
-SIFT_SIGMA = 1 / 6  # of a cell, as in VLFeat's PHOW
+COLOUR_SIGMA = 0.7  # In pixels.
+SIFT_SIGMA = 1 / 6  # As a fraction of a cell's side, as in VLFeat's PHOW.
 
 
 @dataclass(frozen=True)
@@ -53,29 +53,38 @@ def describe(
     grey = 0.299 * rgb[..., 0] + 0.587 * rgb[..., 1] + 0.114 * rgb[..., 2]
 
     def at_scale(cell: int) -> tuple[np.ndarray, ...]:
-        centres = on_grid = grid(grey.shape, cell, step)
+        centres = grid_centres = grid(grey.shape, cell, step)
         if corners:
-            centres = np.vstack([on_grid, find_corners(grey, cell)])
-        places = (centres, np.full(len(centres), cell), np.arange(len(centres)) >= len(on_grid))
+            centres = np.vstack([grid_centres, find_corners(grey, cell)])
+        geometry = (
+            centres,
+            np.full(len(centres), cell),
+            np.arange(len(centres)) >= len(grid_centres),
+        )
         if kind == "colour":
-            return places
-        return *places, sift(smooth(grey, SIFT_SIGMA * cell), centres, cell)
+            return geometry
+        return *geometry, sift(smooth(grey, SIFT_SIGMA * cell), centres, cell)
 
-    levels = thread_map(at_scale, [int(cell) for cell in cells][::-1])[::-1]
-    centres, widths, is_corner, *values = map(np.concatenate, zip(*levels, strict=True))
-    own = values[0] if values else colour_moments(smooth(rgb, COLOUR_SIGMA), centres, widths)
-    return Descriptors(own, centres, 4 * widths, is_corner, grey.shape)
+    scales = thread_map(at_scale, [int(cell) for cell in cells][::-1])[::-1]
+    centres, cell_sizes, is_corner, *sift_values = map(np.concatenate, zip(*scales, strict=True))
+    values = (
+        sift_values[0]
+        if sift_values
+        else colour_moments(smooth(rgb, COLOUR_SIGMA), centres, cell_sizes)
+    )
+    return Descriptors(values, centres, 4 * cell_sizes, is_corner, grey.shape)
 
 
 def in_colour(picture: Picture, patches: Descriptors) -> Descriptors:
-    """The colour moments of patches that have been found already."""
+    """Describe existing patches by their colour moments, without detecting corners again."""
     rgb = smooth(_as_rgb(picture), COLOUR_SIGMA)
     return replace(patches, values=colour_moments(rgb, patches.centres, patches.sizes // 4))
 
 
-def _as_rgb(picture: Picture, patches_a_pixel: float = 0) -> np.ndarray:
-    as_is = getattr(picture, "mode", "I").startswith(("I", "F"))  # an array, or more than 8 bits
-    pixels = np.asarray(picture if as_is else picture.convert("RGB"))
+def _as_rgb(picture: Picture, patches_per_pixel: float = 0) -> np.ndarray:
+    # Convert only 8-bit Pillow images: converting a deeper one to RGB would clip its values.
+    skip_conversion = getattr(picture, "mode", "I").startswith(("I", "F"))
+    pixels = np.asarray(picture if skip_conversion else picture.convert("RGB"))
     pixels = pixels[..., None] if pixels.ndim == 2 else pixels
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3) or not pixels.size:
         raise NearsightError(
@@ -83,13 +92,16 @@ def _as_rgb(picture: Picture, patches_a_pixel: float = 0) -> np.ndarray:
             "nearsight.media.load_picture reads one from a file."
         )
     height, width, _ = pixels.shape
-    n_patches = round(height * width * patches_a_pixel)
+    n_patches = round(height * width * patches_per_pixel)
     if height * width > MAX_PIXELS or n_patches > MAX_PATCHES:
         raise NearsightError(
             f"The picture has {height * width:,} pixels and {n_patches:,} patches; the limits "
             f"are {MAX_PIXELS:,} and {MAX_PATCHES:,}. Shrink it, or raise the step."
         )
-    white = {"uint8": 255, "uint16": 65535}.get(pixels.dtype.name, 1)
-    if pixels.dtype.kind not in "fiub" or not -1e-3 <= pixels.min() <= pixels.max() <= white + 1e-3:
+    max_value = {"uint8": 255, "uint16": 65535}.get(pixels.dtype.name, 1)
+    if (
+        pixels.dtype.kind not in "fiub"
+        or not -1e-3 <= pixels.min() <= pixels.max() <= max_value + 1e-3
+    ):
         raise NearsightError("A picture must be uint8, uint16, or numbers from 0 to 1.")
-    return np.broadcast_to(pixels.astype(np.float32) / np.float32(white), (height, width, 3))
+    return np.broadcast_to(pixels.astype(np.float32) / np.float32(max_value), (height, width, 3))

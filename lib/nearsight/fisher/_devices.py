@@ -1,4 +1,4 @@
-"""Choosing a back end. One supplies only sums; EM and normalisation are shared."""
+"""The choice of a back end. Back ends compute the sums; the M-step and normalisation are shared."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
@@ -15,8 +15,11 @@ from nearsight.fisher.cuda import Cuda
 class Backend(Protocol):
     name: str
 
-    def summing(self, points: np.ndarray) -> Callable[[Model], Sums]:
-        """A function that sums over these points, for one model after another with one centre."""
+    def sum_function(self, points: np.ndarray) -> Callable[[Model], Sums]:
+        """Return a function that computes the sums of these points under a given model.
+
+        All the models that are passed to it must have the same centre.
+        """
 
     def encode(
         self,
@@ -25,7 +28,7 @@ class Backend(Protocol):
         regions: Regions,
         cutoff: float,
     ) -> Iterator[np.ndarray]:
-        """For each picture's groups of points, its Fisher vectors: (regions, 2 K D)."""
+        """Yield the Fisher vectors (regions, 2 K D) of each picture, given its groups of points."""
 
 
 def backend(device: str) -> Backend:

@@ -22,18 +22,18 @@ from nearsight.fisher.vectors import ONE_REGION, encode
 
 SIFT_DIMENSIONS = 80
 LIGHT_STEP = 16
-PICTURES_A_TASK, LIGHT_PICTURES_A_TASK = 4, 16  # on a cluster
-POINTS_FOR_PCA = 200_000
-VARIANCE_FLOOR = 1e-3  # of the mean variance of a feature
+PICTURES_A_TASK, LIGHT_PICTURES_A_TASK = 4, 16  # The size of a task on a cluster.
+MAX_POINTS_FOR_PCA = 200_000
+VARIANCE_FLOOR = 1e-3  # As a fraction of the mean variance of the features.
 
 
 class Pictures(Protocol):
     def __len__(self) -> int: ...
-    def __getitem__(self, number: int, /) -> Picture: ...
+    def __getitem__(self, index: int, /) -> Picture: ...
 
 
-def _several(pictures: Any) -> Any:
-    """A lone picture's rows would pass for grey pictures."""
+def _reject_single_picture(pictures: Any) -> Any:
+    """Refuse a single colour picture, whose rows would be mistaken for grey pictures."""
     if hasattr(pictures, "convert") or getattr(pictures, "shape", ())[2:] in ((1,), (3,), (4,)):
         raise NearsightError("That is one picture. Pass a list of pictures.")
     return pictures
@@ -72,16 +72,18 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
     def fit(self, X: Pictures, y: object = None) -> Self:
         """`X` needs a length. Each picture is asked for once, so it may load them on demand."""
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        points = self._sample(_several(X), rng)
-        if len(points) < (least := max(check_count(self.n_components, "n_components"), 128)):
+        points = self._sample(_reject_single_picture(X), rng)
+        min_points = max(check_count(self.n_components, "n_components"), 128)
+        if len(points) < min_points:
             raise NearsightError(
-                f"The pictures gave {len(points):,} patches, and {least:,} are needed. Use more "
-                "pictures, a smaller step or fewer components."
+                f"The pictures gave {len(points):,} patches, and {min_points:,} are needed. Use "
+                "more pictures, a smaller step or fewer components."
             )
-        some = points[:: -(-len(points) // POINTS_FOR_PCA)].astype(np.float64)
+        sample = points[:: -(-len(points) // MAX_POINTS_FOR_PCA)].astype(np.float64)
         if self.kind == "sift":
-            with np.errstate(invalid="ignore"):  # flat pictures have no variance to explain
-                pca = PCA(SIFT_DIMENSIONS, svd_solver="covariance_eigh").fit(some)
+            # Flat pictures have no variance, so the explained variance ratio would be 0 / 0.
+            with np.errstate(invalid="ignore"):
+                pca = PCA(SIFT_DIMENSIONS, svd_solver="covariance_eigh").fit(sample)
             self.mean_ = pca.mean_.astype(np.float32)
             self.components_ = pca.components_.astype(np.float32)
             for rows in spans(len(points), 8192):
@@ -91,7 +93,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
             self.n_components,
             max_iter=self.max_iter,
             tol=self.tol,
-            reg_covar=max(VARIANCE_FLOOR * some.var(axis=0).mean(), 1e-6),
+            reg_covar=max(VARIANCE_FLOOR * sample.var(axis=0).mean(), 1e-6),
             device=self.device,
             random_state=int(rng.integers(2**31)),
         ).fit(points)
@@ -100,48 +102,56 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Iterable[Picture]) -> np.ndarray:
         """(pictures, 9, 2 K D): whole, Harris-Laplace, thirds from the top, quarters by row."""
         check_is_fitted(self)
-        vectors = spread(self._nine, _several(X), PICTURES_A_TASK)
+        vectors = spread(self._pooled_vectors, _reject_single_picture(X), PICTURES_A_TASK)
         return np.fromiter(vectors, np.dtype((np.float32, (9, 2 * self.gmm_.means_.size))))
 
     def transform_light(self, X: Iterable[Picture]) -> np.ndarray:
         """(pictures, 2 K D): a grid of 16 pixels, with no corners and no pooling."""
         check_is_fitted(self)
-        vectors = spread(self._light, _several(X), LIGHT_PICTURES_A_TASK)
+        vectors = spread(self._light_vectors, _reject_single_picture(X), LIGHT_PICTURES_A_TASK)
         return np.fromiter(vectors, np.dtype((np.float32, 2 * self.gmm_.means_.size)))
 
-    def _nine(self, pictures: Iterable[Picture]) -> Iterator[np.ndarray]:
+    def _pooled_vectors(self, pictures: Iterable[Picture]) -> Iterator[np.ndarray]:
         return self._encode(map(self._describe, pictures))
 
-    def _light(self, pictures: Iterable[Picture]) -> Iterator[np.ndarray]:
-        patches = (
-            describe(each, self.kind, step=LIGHT_STEP, cells=self.cells, corners=False)
-            for each in pictures
+    def _light_vectors(self, pictures: Iterable[Picture]) -> Iterator[np.ndarray]:
+        described = (
+            describe(picture, self.kind, step=LIGHT_STEP, cells=self.cells, corners=False)
+            for picture in pictures
         )
-        groups = ([self._reduced(own.values)] for own in patches)
-        return (own[0] for own in encode(groups, self.gmm_, ONE_REGION, device=self.device))
+        groups = ([self._reduced(patches.values)] for patches in described)
+        encoded = encode(groups, self.gmm_, ONE_REGION, device=self.device)
+        return (vectors[0] for vectors in encoded)
 
     def _describe(self, picture: Picture) -> Descriptors:
         return describe(picture, self.kind, step=self.step, cells=self.cells)
 
-    def _encode(self, patches: Iterable[Descriptors]) -> Iterator[np.ndarray]:
-        groups = (grouped(self._reduced(own.values), own) for own in patches)
+    def _encode(self, described: Iterable[Descriptors]) -> Iterator[np.ndarray]:
+        groups = (grouped(self._reduced(patches.values), patches) for patches in described)
         return encode(groups, self.gmm_, REGIONS, device=self.device)
 
     def _reduced(self, values: np.ndarray) -> np.ndarray:
+        """Project SIFT descriptors by PCA. Colour descriptors are used as they are."""
         if self.kind != "sift":
             return values
         return matmul(values - self.mean_, self.components_.T)
 
     def _sample(self, pictures: Pictures, rng: np.random.Generator) -> np.ndarray:
-        width = choose(KINDS, self.kind, "descriptor")
+        """Draw up to `n_points` descriptors, in equal numbers from each picture where possible."""
+        n_features = choose(KINDS, self.kind, "descriptor")
         if not hasattr(pictures, "__len__"):
             raise NearsightError("fit needs to know how many pictures there are: pass a list.")
-        points, filled = np.empty((check_count(self.n_points, "n_points"), width), np.float32), 0
+        points, n_filled = (
+            np.empty((check_count(self.n_points, "n_points"), n_features), np.float32),
+            0,
+        )
         chosen = np.sort(rng.permutation(len(pictures))[: self.n_points])
-        drawn = (pictures[number] for number in chosen.tolist())
-        for place, patches in enumerate(spread(partial(map, self._describe), drawn, 1)):
+        chosen_pictures = (pictures[index] for index in chosen.tolist())
+        for n_done, patches in enumerate(spread(partial(map, self._describe), chosen_pictures, 1)):
             values = patches.values
-            share = min((self.n_points - filled) // (len(chosen) - place), len(values))
-            points[filled : filled + share] = values[rng.choice(len(values), share, replace=False)]
-            filled += share
-        return points[:filled]
+            n_drawn = min((self.n_points - n_filled) // (len(chosen) - n_done), len(values))
+            points[n_filled : n_filled + n_drawn] = values[
+                rng.choice(len(values), n_drawn, replace=False)
+            ]
+            n_filled += n_drawn
+        return points[:n_filled]

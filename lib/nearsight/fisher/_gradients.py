@@ -6,8 +6,8 @@ The gradients of the log-likelihood, scaled by the Fisher information (Perronnin
     variances  Σ γₖ(x) ((x − μₖ)² / σₖ² − 1)   / √(2 wₖ)
 
 laid out as in VLFeat: all K × D for the means, then all for the variances. The factor 1/n is left
-out, since the vector ends at unit length. Gradients add over points, so a region's is the sum of
-those of its groups of points.
+out, because the vector is normalised to unit length. A gradient is a sum over points, so the
+gradient of a region is the sum of the gradients of its groups of points.
 """
 
 from collections.abc import Sequence
@@ -15,22 +15,22 @@ from typing import Any
 
 from nearsight.fisher._model import Array, Model, Sums
 
-Regions = Sequence[Sequence[int]]  # for each vector of a picture, the groups that it pools
+Regions = Sequence[Sequence[int]]  # For each region of a picture, the ids of its groups of points.
 
 
 def gradients(sums: Sums, model: Model, xp: Any) -> Array:
-    """(..., 2 K D) in float32. The model's arrays must be `xp`'s."""
+    """Return the gradients (..., 2 K D) in float32. The model must hold arrays of `xp`."""
     result, weights = sums.moments.astype(xp.float32, order="C"), model.weights[:, None]
-    of_means, of_variances = result[..., 0, :, :], result[..., 1, :, :]
-    of_means *= xp.sqrt(model.precisions) / xp.sqrt(weights)
-    of_variances *= model.precisions
-    of_variances -= sums.counts[..., None].astype(xp.float32)
-    of_variances /= xp.sqrt(2 * weights)
+    mean_gradients, variance_gradients = result[..., 0, :, :], result[..., 1, :, :]
+    mean_gradients *= xp.sqrt(model.precisions) / xp.sqrt(weights)
+    variance_gradients *= model.precisions
+    variance_gradients -= sums.counts[..., None].astype(xp.float32)
+    variance_gradients /= xp.sqrt(2 * weights)
     return result.reshape(*result.shape[:-3], -1)
 
 
 def normalised(vectors: Array, xp: Any) -> Array:
-    """Signed square roots at unit length. Zeros stay zeros."""
-    sizes = xp.abs(vectors)
-    sizes /= xp.maximum(sizes.sum(axis=-1, keepdims=True), xp.float32(1e-30))
-    return xp.copysign(xp.sqrt(sizes, out=sizes), vectors, out=sizes)
+    """Apply power normalisation (signed square root), then L2 normalisation. Zeros stay zeros."""
+    magnitudes = xp.abs(vectors)
+    magnitudes /= xp.maximum(magnitudes.sum(axis=-1, keepdims=True), xp.float32(1e-30))
+    return xp.copysign(xp.sqrt(magnitudes, out=magnitudes), vectors, out=magnitudes)

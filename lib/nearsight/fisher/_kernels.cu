@@ -7,8 +7,8 @@
 //   points               (D, stride)  centred; stride is a multiple of 4
 //   means, precisions    (D, K)
 //   constants            (K)
-//   joint                (stride, K)  log w N(x | mean, variance)
-//   peaks, scales        (stride)     a posterior is exp(joint - peak) * scale
+//   log_joint            (stride, K)  log w N(x | mean, variance)
+//   maxima, scales       (stride)     a posterior is exp(log_joint - maximum) * scale
 
 #define UNROLL _Pragma("unroll")
 
@@ -18,14 +18,14 @@ __device__ __forceinline__ void load4(float* to, const float* __restrict__ from)
 }
 
 // A thread takes 4 points through all Gaussians, 16 at a time, and keeps a running log-sum-exp.
-extern "C" __global__ void weigh(
+extern "C" __global__ void log_sum_exp(
     const float* __restrict__ points, const float* __restrict__ means,
     const float* __restrict__ precisions, const float* __restrict__ constants, int stride,
-    float* __restrict__ joint, float* __restrict__ peaks, float* __restrict__ scales
+    float* __restrict__ log_joint, float* __restrict__ maxima, float* __restrict__ scales
 ) {
     const int first = 4 * (blockIdx.x * blockDim.x + threadIdx.x);
     if (first >= stride) return;
-    float peak[4] = {-3e38f, -3e38f, -3e38f, -3e38f}, total[4] = {};
+    float maximum[4] = {-3e38f, -3e38f, -3e38f, -3e38f}, total[4] = {};
 
     for (int k = 0; k < K; k += 16) {
         float sums[4][16] = {};
@@ -44,23 +44,23 @@ extern "C" __global__ void weigh(
             }
         }
         UNROLL for (int i = 0; i < 4; i++) {
-            float* own = sums[i];
-            float top = peak[i];
+            float* row = sums[i];
+            float new_maximum = maximum[i];
             UNROLL for (int j = 0; j < 16; j++) {
-                own[j] = constants[k + j] - 0.5f * own[j];
-                top = fmaxf(top, own[j]);
+                row[j] = constants[k + j] - 0.5f * row[j];
+                new_maximum = fmaxf(new_maximum, row[j]);
             }
-            total[i] *= expf(peak[i] - top);
-            peak[i] = top;
-            UNROLL for (int j = 0; j < 16; j++) total[i] += expf(own[j] - top);
+            total[i] *= expf(maximum[i] - new_maximum);
+            maximum[i] = new_maximum;
+            UNROLL for (int j = 0; j < 16; j++) total[i] += expf(row[j] - new_maximum);
             UNROLL for (int j = 0; j < 16; j += 4) {
-                *reinterpret_cast<float4*>(joint + (long long)(first + i) * K + k + j) =
-                    make_float4(own[j], own[j + 1], own[j + 2], own[j + 3]);
+                *reinterpret_cast<float4*>(log_joint + (long long)(first + i) * K + k + j) =
+                    make_float4(row[j], row[j + 1], row[j + 2], row[j + 3]);
             }
         }
     }
     UNROLL for (int i = 0; i < 4; i++) {
-        peaks[first + i] = peak[i];
+        maxima[first + i] = maximum[i];
         scales[first + i] = 1.0f / total[i];
     }
 }
@@ -73,7 +73,7 @@ extern "C" __global__ void weigh(
 //   moments  (groups, 2, D, K)
 extern "C" __global__ void accumulate(
     const float* __restrict__ points, const float* __restrict__ means, int stride,
-    const float* __restrict__ joint, const float* __restrict__ peaks,
+    const float* __restrict__ log_joint, const float* __restrict__ maxima,
     const float* __restrict__ scales, const int* __restrict__ spans, int n_spans, float cutoff,
     double* counts, double* moments
 ) {
@@ -84,18 +84,18 @@ extern "C" __global__ void accumulate(
     const int start = spans[3 * span], stop = spans[3 * span + 1];
     const long long group = spans[3 * span + 2];
 
-    float mean[8][4], count[4] = {}, ones[8][4] = {}, squares[8][4] = {};
+    float mean[8][4], count[4] = {}, first_sums[8][4] = {}, second_sums[8][4] = {};
     UNROLL for (int e = 0; e < 8; e++) load4(mean[e], means + (d + e) * K + k);
 
     for (int first = start / 4 * 4; first < stop; first += 4) {
-        float peak[4], scale[4], posterior[4][4];
-        load4(peak, peaks + first);
+        float maximum[4], scale[4], posterior[4][4];
+        load4(maximum, maxima + first);
         load4(scale, scales + first);
         UNROLL for (int i = 0; i < 4; i++) {
             const bool inside = start <= first + i && first + i < stop;
-            load4(posterior[i], joint + (long long)(first + i) * K + k);
+            load4(posterior[i], log_joint + (long long)(first + i) * K + k);
             UNROLL for (int j = 0; j < 4; j++) {
-                const float p = expf(posterior[i][j] - peak[i]) * scale[i];
+                const float p = expf(posterior[i][j] - maximum[i]) * scale[i];
                 posterior[i][j] = inside && p >= cutoff ? p : 0.0f;
                 count[j] += posterior[i][j];
             }
@@ -106,8 +106,8 @@ extern "C" __global__ void accumulate(
             UNROLL for (int i = 0; i < 4; i++) {
                 UNROLL for (int j = 0; j < 4; j++) {
                     const float u = x[i] - mean[e][j], weighted = posterior[i][j] * u;
-                    ones[e][j] += weighted;
-                    squares[e][j] += weighted * u;
+                    first_sums[e][j] += weighted;
+                    second_sums[e][j] += weighted * u;
                 }
             }
         }
@@ -116,8 +116,8 @@ extern "C" __global__ void accumulate(
         if (d == 0) atomicAdd(counts + group * K + k + j, (double)count[j]);
         UNROLL for (int e = 0; e < 8; e++) {
             double* first_moment = moments + (2 * group * D + d + e) * K + k + j;
-            atomicAdd(first_moment, (double)ones[e][j]);
-            atomicAdd(first_moment + D * K, (double)squares[e][j]);
+            atomicAdd(first_moment, (double)first_sums[e][j]);
+            atomicAdd(first_moment + D * K, (double)second_sums[e][j]);
         }
     }
 }

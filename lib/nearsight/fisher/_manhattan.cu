@@ -2,34 +2,35 @@
 // another, so a plain loop over the threads runs this same source on a CPU.
 //
 //   x (words, n) and y (words, m)   feature by feature; a word of bytes holds four features
-//   distances (n, m)                is added to
+//   distances (n, m)                the kernel adds to these
 
 #define UNROLL _Pragma("unroll")
 
-__device__ __forceinline__ float gap(float a, float b) { return fabsf(a - b); }
-__device__ __forceinline__ double gap(double a, double b) { return fabs(a - b); }
-__device__ __forceinline__ unsigned gap(unsigned a, unsigned b) { return __vsadu4(a, b); }
+__device__ __forceinline__ float abs_difference(float a, float b) { return fabsf(a - b); }
+__device__ __forceinline__ double abs_difference(double a, double b) { return fabs(a - b); }
+__device__ __forceinline__ unsigned abs_difference(unsigned a, unsigned b) { return __vsadu4(a, b); }
 
 template <class T>
 __device__ __forceinline__ void add_tile(
     const T* __restrict__ x, const T* __restrict__ y, int n, int m, int words, double* distances
 ) {
-    const int across = (m + 3) / 4, thread = blockIdx.x * blockDim.x + threadIdx.x;
-    const int row = thread / across * 8, column = thread % across;  // and every `across` after it
+    const int column_stride = (m + 3) / 4, thread = blockIdx.x * blockDim.x + threadIdx.x;
+    // The thread's other columns follow at intervals of column_stride.
+    const int row = thread / column_stride * 8, column = thread % column_stride;
     if (row >= n) return;
     T sums[8][4] = {};
     for (int word = 0; word < words; word++, x += n, y += m) {
         T a[8], b[4];
         UNROLL for (int i = 0; i < 8; i++) a[i] = x[min(row + i, n - 1)];
-        UNROLL for (int j = 0; j < 4; j++) b[j] = y[min(column + j * across, m - 1)];
+        UNROLL for (int j = 0; j < 4; j++) b[j] = y[min(column + j * column_stride, m - 1)];
         UNROLL for (int i = 0; i < 8; i++) {
-            UNROLL for (int j = 0; j < 4; j++) sums[i][j] += gap(a[i], b[j]);
+            UNROLL for (int j = 0; j < 4; j++) sums[i][j] += abs_difference(a[i], b[j]);
         }
     }
     UNROLL for (int i = 0; i < 8; i++) {
         UNROLL for (int j = 0; j < 4; j++) {
-            if (row + i < n && column + j * across < m)
-                distances[(long long)(row + i) * m + column + j * across] += sums[i][j];
+            if (row + i < n && column + j * column_stride < m)
+                distances[(long long)(row + i) * m + column + j * column_stride] += sums[i][j];
         }
     }
 }

@@ -14,15 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 from nearsight._core.checks import check_count
 from nearsight._core.errors import NearsightError
 from nearsight._parallel.cluster import current_workers
-from nearsight.fisher._cpu import ROWS_A_SHARD, posteriors
+from nearsight.fisher._cpu import ROWS_PER_SHARD, posteriors
 from nearsight.fisher._devices import backend
 from nearsight.fisher._model import Model, as_points
-from nearsight.fisher._spread import Spread
-from nearsight.fisher._start import Parameters, start
+from nearsight.fisher._spread import Cluster
+from nearsight.fisher._start import Parameters, kmeans_start
 from nearsight.fisher.em import maximise
 
-EMPTY = 1e-3  # of a point
-LEAST_VARIANCE = 1e-12
+MIN_COUNT = 1e-3  # A Gaussian whose posteriors sum to less than this is empty.
+MIN_VARIANCE = 1e-12
 
 
 class GaussianMixture(DensityMixin, BaseEstimator):
@@ -59,21 +59,26 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """`X` may be a memory map. It is read a chunk at a time, and never copied whole."""
         points = self._checked(X)
-        is_spread = len(points) > ROWS_A_SHARD and current_workers()
-        device = Spread(self.device) if is_spread else backend(self.device)
+        use_cluster = len(points) > ROWS_PER_SHARD and current_workers()
+        device = Cluster(self.device) if use_cluster else backend(self.device)
         logging.getLogger("nearsight").info("Fitting the mixture on the %s.", device.name)
-        floor = max(self.reg_covar, LEAST_VARIANCE)
-        parameters, summed = self._start(points, floor), device.summing(points)
+        variance_floor = max(self.reg_covar, MIN_VARIANCE)
+        parameters, compute_sums = (
+            self._initial_parameters(points, variance_floor),
+            device.sum_function(points),
+        )
         centre = np.median(points[:: -(-len(points) // 1024)].astype(np.float64), axis=0)
-        bounds: list[float] = []
-        converged, settled = False, 0  # iterations since the start, or a revival
-        while len(bounds) < self.max_iter and not converged:
+        lower_bounds: list[float] = []
+        # Reinitialising a Gaussian changes the likelihood, so convergence is tested only after
+        # two iterations without it.
+        converged, n_stable = False, 0
+        while len(lower_bounds) < self.max_iter and not converged:
             model = Model.of(*parameters, centre)
-            sums = summed(model)
-            bounds.append(sums.log_likelihood / len(points))
-            parameters = maximise(sums, model, floor)
-            settled = 0 if _revive(*parameters, len(points)) else settled + 1
-            converged = settled > 1 and abs(bounds[-1] - bounds[-2]) < self.tol
+            sums = compute_sums(model)
+            lower_bounds.append(sums.log_likelihood / len(points))
+            parameters = maximise(sums, model, variance_floor)
+            n_stable = 0 if _reinitialise_empty(*parameters, len(points)) else n_stable + 1
+            converged = n_stable > 1 and abs(lower_bounds[-1] - lower_bounds[-2]) < self.tol
         if not converged and self.tol:
             message = (
                 f"EM had not converged after {self.max_iter} iterations; raise max_iter or tol."
@@ -82,8 +87,8 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
         self.weights_, self.means_, self.covariances_ = parameters
         self.n_features_in_, self.device_ = points.shape[1], device.name
-        self.n_iter_, self.converged_ = len(bounds), converged
-        self.lower_bounds_, self.lower_bound_ = bounds, bounds[-1]
+        self.n_iter_, self.converged_ = len(lower_bounds), converged
+        self.lower_bounds_, self.lower_bound_ = lower_bounds, lower_bounds[-1]
         return self
 
     def score(self, X: ArrayLike, y: object = None) -> float:
@@ -95,17 +100,24 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """The log density of each point."""
-        return posteriors(*self._query(X), lambda shares, log_densities: log_densities)
+        return posteriors(
+            *self._points_and_model(X), lambda probabilities, log_densities: log_densities
+        )
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The posteriors, (points, K)."""
-        return posteriors(*self._query(X), lambda shares, log_densities: shares)
+        return posteriors(
+            *self._points_and_model(X), lambda probabilities, log_densities: probabilities
+        )
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The likeliest Gaussian of each point."""
-        return posteriors(*self._query(X), lambda shares, log_densities: shares.argmax(axis=1))
+        return posteriors(
+            *self._points_and_model(X),
+            lambda probabilities, log_densities: probabilities.argmax(axis=1),
+        )
 
-    def _query(self, X: ArrayLike) -> tuple[np.ndarray, Model]:
+    def _points_and_model(self, X: ArrayLike) -> tuple[np.ndarray, Model]:
         check_is_fitted(self)
         model = Model.of(self.weights_, self.means_, self.covariances_)
         return as_points(X, len(model.centre)), model
@@ -123,28 +135,39 @@ class GaussianMixture(DensityMixin, BaseEstimator):
             )
         return points
 
-    def _start(self, points: np.ndarray, floor: float) -> Parameters:
+    def _initial_parameters(self, points: np.ndarray, variance_floor: float) -> Parameters:
         shape = (self.n_components, points.shape[1])
-        given = {}
-        for name, wanted in (("weights", shape[:1]), ("means", shape), ("precisions", shape)):
+        initial = {}
+        for name, expected_shape in (
+            ("weights", shape[:1]),
+            ("means", shape),
+            ("precisions", shape),
+        ):
             if (value := getattr(self, f"{name}_init")) is not None:
-                given[name] = np.asarray(value, np.float64)
-                if given[name].shape != wanted:
-                    raise NearsightError(f"{name}_init must have the shape {wanted}.")
-        if len(given) < 3:
+                initial[name] = np.asarray(value, np.float64)
+                if initial[name].shape != expected_shape:
+                    raise NearsightError(f"{name}_init must have the shape {expected_shape}.")
+        if len(initial) < 3:
             rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-            weights, means, variances = start(points, self.n_components, rng, given.get("means"))
-            given = {
+            weights, means, variances = kmeans_start(
+                points, self.n_components, rng, initial.get("means")
+            )
+            initial = {
                 "weights": weights,
                 "means": means,
-                "precisions": 1 / (variances + floor),
-            } | given
-        return given["weights"], given["means"], 1 / given["precisions"]
+                "precisions": 1 / (variances + variance_floor),
+            } | initial
+        return initial["weights"], initial["means"], 1 / initial["precisions"]
 
 
-def _revive(weights: np.ndarray, means: np.ndarray, variances: np.ndarray, n_points: int) -> bool:
-    """Each empty Gaussian splits the one with the most scatter, along its widest feature."""
-    empty = np.flatnonzero(weights * n_points < EMPTY)
+def _reinitialise_empty(
+    weights: np.ndarray, means: np.ndarray, variances: np.ndarray, n_points: int
+) -> bool:
+    """Replace each empty Gaussian in place, and return whether there was any.
+
+    The Gaussian with the most scatter is split in two along its feature of largest variance.
+    """
+    empty = np.flatnonzero(weights * n_points < MIN_COUNT)
     for k in empty:
         donor = np.argmax(np.where(weights * n_points < 1, 0, weights * variances.max(axis=1)))
         feature = variances[donor].argmax()

@@ -1,12 +1,12 @@
-"""What the back ends are given, and what they return.
+"""The input of the back ends, `Model`, and their output, `Sums` (the sufficient statistics).
 
 EM and Fisher vectors need the same sums over points x, weighted by the posteriors γₖ(x):
 
     counts  Σ γₖ(x)        first  Σ γₖ(x) (x − μₖ)        second  Σ γₖ(x) (x − μₖ)²
 
-The usual shortcut expands (x − μ)² into x² − 2xμ + μ², which cancels in float32 wherever a Gaussian
-is narrow for its distance from the origin. The back ends subtract first, in as many
-multiplications.
+The usual shortcut expands (x − μ)² into x² − 2xμ + μ². In float32, that loses its precision
+(catastrophic cancellation) when a Gaussian is narrow compared with its distance from the origin.
+The back ends subtract first, which takes the same number of multiplications.
 """
 
 from dataclasses import dataclass
@@ -18,15 +18,15 @@ from numpy.typing import ArrayLike
 from nearsight._core.errors import NearsightError
 from nearsight._core.threads import spans
 
-LARGEST = 1e12  # squared and divided by a small variance, this still fits float32
-ROWS_A_CHECK = 4096
+MAX_MAGNITUDE = 1e12  # Its square, divided by a small variance, still fits in float32.
+ROWS_PER_CHECK = 4096
 
-Array = Any  # NumPy's or CuPy's
+Array = Any  # A NumPy or CuPy array.
 
 
 @dataclass(frozen=True)
 class Model:
-    """A diagonal mixture in float32, moved so that `centre`, by default its mean, is the origin.
+    """A diagonal mixture in float32, shifted so that `centre` (by default its mean) is 0.
 
     log wₖ N(x | μₖ, σₖ²) = constants[k] − ½ Σ (x − centre − means[k])² precisions[k]
     """
@@ -45,7 +45,7 @@ class Model:
         variances: ArrayLike,
         centre: np.ndarray | None = None,
     ) -> Self:
-        w, mu, var = (np.asarray(each, np.float64) for each in (weights, means, variances))
+        w, mu, var = (np.asarray(array, np.float64) for array in (weights, means, variances))
         if mu.ndim != 2 or var.shape != mu.shape or w.shape != mu.shape[:1]:
             raise NearsightError(
                 "A diagonal mixture has K weights, and K × D means and variances, not shapes "
@@ -63,15 +63,15 @@ class Model:
 
 
 class Sums(NamedTuple):
-    """In float64. Leading axes, if any, are pictures and groups of their points."""
+    """The sufficient statistics, in float64. Leading axes index pictures and groups of points."""
 
     counts: Array  # (..., K)
-    moments: Array  # (..., 2, K, D): first, then second
+    moments: Array  # (..., 2, K, D): the first moments, then the second
     log_likelihood: float = 0.0
 
 
 def as_points(X: ArrayLike, n_features: int | None = None) -> np.ndarray:
-    """Finite real rows. A memory map stays on disk."""
+    """Check that X is a matrix of finite real numbers. A memory map is not copied."""
     points = np.asarray(X)
     if points.ndim != 2 or not points.shape[1] or points.dtype.kind not in "fiub":
         raise NearsightError(
@@ -82,11 +82,16 @@ def as_points(X: ArrayLike, n_features: int | None = None) -> np.ndarray:
         raise NearsightError(
             f"The mixture has {n_features} features, but the points have {points.shape[1]}."
         )
-    for rows in spans(len(points), ROWS_A_CHECK):
-        if not -LARGEST < float(points[rows].min()) <= float(points[rows].max()) < LARGEST:
-            row, column = np.argwhere(~(np.abs(points[rows], dtype=float) < LARGEST))[0]
+    for rows in spans(len(points), ROWS_PER_CHECK):
+        if (
+            not -MAX_MAGNITUDE
+            < float(points[rows].min())
+            <= float(points[rows].max())
+            < MAX_MAGNITUDE
+        ):
+            row, column = np.argwhere(~(np.abs(points[rows], dtype=float) < MAX_MAGNITUDE))[0]
             raise NearsightError(
                 f"Row {rows.start + row}, column {column} is {points[rows][row, column]}. Points "
-                f"must not be NaN or infinite, and must lie within ±{LARGEST:g}."
+                f"must not be NaN or infinite, and must lie within ±{MAX_MAGNITUDE:g}."
             )
     return points

@@ -8,18 +8,18 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 ROWS, COLUMNS = 2, 4
-STEP_BYTES = 64  # one register of AVX-512, or two of AVX2
+STEP_BYTES = 64  # This is one AVX-512 register, or two AVX2 registers.
 _BYTES, _WORDS = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(64), 4)
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    function_type = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, function_type, name)
     return builder.call(function, arguments, **options)
 
 
-def _byte_gaps(builder: Any, a: Any, b: Any, has_avx2: bool) -> Any:
-    """Σ |a − b| over each 8 bytes, which is one instruction on x86."""
+def _byte_differences(builder: Any, a: Any, b: Any, has_avx2: bool) -> Any:
+    """Return Σ |a − b| over each group of 8 bytes. With AVX2 this is one instruction (PSADBW)."""
     if has_avx2:
         return _call(builder, "llvm.x86.avx2.psad.bw", _WORDS, a, b)
     larger, smaller = (_call(builder, f"llvm.{n}.v32i8", _BYTES, a, b) for n in ("umax", "umin"))
@@ -32,45 +32,54 @@ def _byte_gaps(builder: Any, a: Any, b: Any, has_avx2: bool) -> Any:
 
 @intrinsic
 def tile_sums(typing: Any, x: Any, i: Any, y: Any, n_steps: Any) -> Any:
-    """8 float64 sums, row by row, over the first steps of x[i:i + 2] and y[:4].
+    """Return the 8 distances between x[i:i + 2] and y[:4], row by row, in float64.
 
-    The arrays are uint8, float32 or float64. Nothing checks that they have those rows.
+    Only the first `n_steps` × STEP_BYTES bytes of each row are compared. The arrays are uint8,
+    float32 or float64. The caller must ensure that the rows exist.
     """
     is_bytes = x.dtype == types.uint8
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        features = context.codegen().magic_tuple()[2].split(",")
-        has_avx2, width = "+avx2" in features, 64 if "+avx512f" in features and not is_bytes else 32
+        cpu_features = context.codegen().magic_tuple()[2].split(",")
+        has_avx2, width = (
+            "+avx2" in cpu_features,
+            64 if "+avx512f" in cpu_features and not is_bytes else 32,
+        )
         vector = ir.VectorType(context.get_data_type(x.dtype), 8 * width // x.dtype.bitwidth)
         name = f"v{vector.count}f{x.dtype.bitwidth}"
         n_vectors = builder.mul(arguments[3], arguments[3].type(STEP_BYTES // width))
 
-        def rows(at: int, first: Any, count: int) -> Any:
-            kind = signature.args[at]
-            array = context.make_array(kind)(context, builder, arguments[at])
+        def rows(position: int, first: Any, count: int) -> Any:
+            array_type = signature.args[position]
+            array = context.make_array(array_type)(context, builder, arguments[position])
             for offset in range(count):
-                place = [builder.add(first, first.type(offset)), first.type(0)]
-                item = cgutils.get_item_pointer(context, builder, kind, array, place)
+                indices = [builder.add(first, first.type(offset)), first.type(0)]
+                item = cgutils.get_item_pointer(context, builder, array_type, array, indices)
                 yield builder.bitcast(item, vector.as_pointer())
 
-        xs, ys = list(rows(0, arguments[1], ROWS)), list(rows(2, arguments[1].type(0), COLUMNS))
+        x_rows, y_rows = (
+            list(rows(0, arguments[1], ROWS)),
+            list(rows(2, arguments[1].type(0), COLUMNS)),
+        )
         zero = (_WORDS if is_bytes else vector)(None)
-        sums = [[cgutils.alloca_once_value(builder, zero) for _ in ys] for _ in xs]
+        sums = [[cgutils.alloca_once_value(builder, zero) for _ in y_rows] for _ in x_rows]
         with cgutils.for_range(builder, n_vectors) as loop:
-            for row, own in zip(xs, sums, strict=True):
+            for row, row_sums in zip(x_rows, sums, strict=True):
                 a = builder.load(builder.gep(row, [loop.index]), align=1)
-                for column, total in zip(ys, own, strict=True):
+                for column, total in zip(y_rows, row_sums, strict=True):
                     b = builder.load(builder.gep(column, [loop.index]), align=1)
                     if is_bytes:
-                        added = builder.add(
-                            builder.load(total), _byte_gaps(builder, a, b, has_avx2)
+                        new_total = builder.add(
+                            builder.load(total), _byte_differences(builder, a, b, has_avx2)
                         )
                     else:
-                        gaps = _call(builder, f"llvm.fabs.{name}", vector, builder.fsub(a, b))
-                        added = builder.fadd(builder.load(total), gaps)
-                    builder.store(added, total)
+                        differences = _call(
+                            builder, f"llvm.fabs.{name}", vector, builder.fsub(a, b)
+                        )
+                        new_total = builder.fadd(builder.load(total), differences)
+                    builder.store(new_total, total)
 
-        def finish(lanes: Any) -> Any:
+        def sum_lanes(lanes: Any) -> Any:
             if is_bytes:
                 total = _call(builder, "llvm.vector.reduce.add.v4i64", ir.IntType(64), lanes)
                 return builder.sitofp(total, ir.DoubleType())
@@ -78,7 +87,7 @@ def tile_sums(typing: Any, x: Any, i: Any, y: Any, n_steps: Any) -> Any:
             total = _call(builder, reduce, item, item(0), lanes, fastmath=["reassoc"])
             return context.cast(builder, total, x.dtype, types.float64)
 
-        totals = [finish(builder.load(total)) for own in sums for total in own]
+        totals = [sum_lanes(builder.load(total)) for row_sums in sums for total in row_sums]
         return context.make_tuple(builder, signature.return_type, totals)
 
     result = types.UniTuple(types.float64, ROWS * COLUMNS)

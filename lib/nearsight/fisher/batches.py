@@ -13,13 +13,14 @@ from nearsight.fisher._encoder import LIGHT_PICTURES_A_TASK, PICTURES_A_TASK, Fi
 from nearsight.fisher.compact import as_bytes
 from nearsight.fisher.patches import Picture
 
-Load = Callable[[Any], Picture]  # called where the work runs, so only file names travel
+# The loader is called on the worker, so that only file names are sent over the network.
+Load = Callable[[Any], Picture]
 
 
 def sift_and_colour_vectors(
     sift: FisherEncoder, colour: FisherEncoder, sources: Iterable[Any], load: Load
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each picture's nine SIFT vectors and nine colour vectors. Its patches are found once."""
+    """Yield each picture's nine SIFT and nine colour vectors. Its patches are detected once."""
     return spread(partial(_both_kinds, sift, colour, load), sources, PICTURES_A_TASK)
 
 
@@ -33,7 +34,7 @@ def _both_kinds(
 
 
 def light_bytes(encoder: FisherEncoder, sources: Iterable[Any], load: Load) -> Iterator[np.ndarray]:
-    """Each picture's light Fisher vector, as bytes."""
+    """Yield each picture's light Fisher vector, quantised to bytes."""
     return spread(partial(_light_bytes, encoder, load), sources, LIGHT_PICTURES_A_TASK)
 
 

@@ -1,7 +1,7 @@
-"""Fisher vectors as bytes, whose Manhattan distances are exact sums of integers.
+"""Fisher vectors quantised to bytes, so that Manhattan distances are exact sums of integers.
 
-An entry is rounded to a twelfth of a unit vector's root mean square, and 128 stands for 0. Stored
-models and indexes hold these bytes, so the recipe must not change.
+The quantisation step is a twelfth of the root mean square (RMS) entry of a unit vector, and the
+byte 128 stands for 0. Stored models and indexes hold these bytes, so this rule must not change.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""The M-step of expectation maximisation, and a single iteration for those who time it."""
+"""The M-step of expectation maximisation (EM), and a single EM iteration for benchmarks."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,19 +10,23 @@ from nearsight.fisher._model import Model, Sums
 from nearsight.fisher._start import Parameters
 
 
-def maximise(sums: Sums, model: Model, floor: float) -> Parameters:
-    """The M-step. The moments are about the old means, so only a mean's step is subtracted."""
-    step, spread = sums.moments / sums.counts.clip(1e-30)[:, None]
-    variances = (spread - step**2).clip(0) + floor
-    return sums.counts / sums.counts.sum(), step + model.means + model.centre, variances
+def maximise(sums: Sums, model: Model, variance_floor: float) -> Parameters:
+    """Return the new weights, means and variances (the M-step).
+
+    The moments are taken about the old means. Only the small shift of each mean is subtracted from
+    them, so little precision is lost.
+    """
+    mean_shift, second_moments = sums.moments / sums.counts.clip(1e-30)[:, None]
+    variances = (second_moments - mean_shift**2).clip(0) + variance_floor
+    return sums.counts / sums.counts.sum(), mean_shift + model.means + model.centre, variances
 
 
 def em_iteration(points: np.ndarray, gmm: Any, device: str) -> Callable[[], Parameters]:
-    """One turn of the loop in `GaussianMixture.fit`. It returns the new parameters."""
-    summed = backend(device).summing(points)
+    """Return a function that runs one iteration of `GaussianMixture.fit` for new parameters."""
+    compute_sums = backend(device).sum_function(points)
 
     def step() -> Parameters:
         model = Model.of(gmm.weights_, gmm.means_, gmm.covariances_)
-        return maximise(summed(model), model, gmm.reg_covar)
+        return maximise(compute_sums(model), model, gmm.reg_covar)
 
     return step

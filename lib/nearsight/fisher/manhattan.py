@@ -1,7 +1,8 @@
-"""Manhattan distances between long vectors (equation 2).
+"""Manhattan (L1) distances between long vectors (Daróczy et al., equation 2).
 
-The vectors are cut into strips. A block of rows' strips stays in the second-level cache while the
-other side's pass over it, four at a time in the first.
+The columns are split into strips, so that the data fit in the CPU caches. The strips of a block of
+rows of X stay in the L2 cache. The strips of Y are compared with them four rows at a time, from the
+L1 cache.
 """
 
 from itertools import combinations_with_replacement, product
@@ -21,11 +22,11 @@ from nearsight.fisher._tile import COLUMNS, ROWS, STEP_BYTES, tile_sums
 
 SOURCE = Path(__file__).with_name("_manhattan.cu")
 STRIP_BYTES = 4096
-BLOCK = 48  # rows; a task is one block against several
-BLOCKS_A_TASK = 4
+BLOCK = 48  # In rows. A task compares one block of X with several blocks of Y.
+BLOCKS_PER_TASK = 4
 GPU_BLOCK, GPU_STRIP = 4096, 2048
-LEAST_FOR_GPU = 1 << 20  # pairs; fewer would leave most of it idle
-SHARD_ROWS, SHARD_BYTES = 2048, 64 << 20  # on a cluster, at most
+MIN_PAIRS_FOR_GPU = 1 << 20  # Fewer pairs would leave most of the GPU idle.
+SHARD_ROWS, SHARD_BYTES = 2048, 64 << 20  # The limits of a shard on a cluster.
 
 
 def manhattan_distances(
@@ -43,20 +44,24 @@ def manhattan_distances(
             f"{y.dtype} {y.shape}."
         )
     is_same = Y is None or X is Y or x.__array_interface__ == y.__array_interface__
-    kind = x.dtype if x.dtype == y.dtype and x.dtype in (np.uint8, np.float32) else np.dtype(float)
-    x = _read_only(x, kind)
-    y = x if is_same else _read_only(y, kind)
+    dtype = x.dtype if x.dtype == y.dtype and x.dtype in (np.uint8, np.float32) else np.dtype(float)
+    x = _read_only(x, dtype)
+    y = x if is_same else _read_only(y, dtype)
 
-    height = min(SHARD_ROWS, max(1, SHARD_BYTES // max(1, x.shape[1] * x.itemsize)))
-    if max(len(x), len(y)) > height and current_workers():
-        return _sharded(x, y, height, device)
+    rows_per_shard = min(SHARD_ROWS, max(1, SHARD_BYTES // max(1, x.shape[1] * x.itemsize)))
+    if max(len(x), len(y)) > rows_per_shard and current_workers():
+        return _sharded(x, y, rows_per_shard, device)
     return _distances(x, y, device)
 
 
-def _sharded(x: np.ndarray, y: np.ndarray, height: int, device: str) -> np.ndarray:
-    xs = [(rows, Held(x[rows])) for rows in spans(len(x), height)]
-    ys = xs if x is y else [(rows, Held(y[rows])) for rows in spans(len(y), height)]
-    pairs = list(combinations_with_replacement(xs, 2) if x is y else product(xs, ys))
+def _sharded(x: np.ndarray, y: np.ndarray, rows_per_shard: int, device: str) -> np.ndarray:
+    x_shards = [(rows, Held(x[rows])) for rows in spans(len(x), rows_per_shard)]
+    y_shards = (
+        x_shards if x is y else [(rows, Held(y[rows])) for rows in spans(len(y), rows_per_shard)]
+    )
+    pairs = list(
+        combinations_with_replacement(x_shards, 2) if x is y else product(x_shards, y_shards)
+    )
     blocks = shard_map(_distances, ((a, b, device) for (_, a), (_, b) in pairs))
     distances = np.zeros((len(x), len(y)))
     for ((rows, _), (columns, _)), block in zip(pairs, blocks, strict=True):
@@ -68,8 +73,8 @@ def _sharded(x: np.ndarray, y: np.ndarray, height: int, device: str) -> np.ndarr
 
 def _distances(x: np.ndarray, y: np.ndarray, device: str) -> np.ndarray:
     distances, is_same = np.zeros((len(x), len(y))), x is y
-    xp = find_cupy("cpu" if device == "auto" and distances.size < LEAST_FOR_GPU else device)
-    height, width = (GPU_BLOCK, GPU_BLOCK) if xp else (BLOCK, BLOCK * BLOCKS_A_TASK)
+    xp = find_cupy("cpu" if device == "auto" and distances.size < MIN_PAIRS_FOR_GPU else device)
+    height, width = (GPU_BLOCK, GPU_BLOCK) if xp else (BLOCK, BLOCK * BLOCKS_PER_TASK)
     tasks = [
         (rows, slice(first + columns.start, first + columns.stop))
         for rows in spans(len(x), height)
@@ -90,17 +95,17 @@ def _distances(x: np.ndarray, y: np.ndarray, device: str) -> np.ndarray:
     return distances
 
 
-def _read_only(array: np.ndarray, kind: np.dtype) -> np.ndarray:
-    """So that Numba compiles one version for arrays and memory maps."""
-    view = np.ascontiguousarray(array, kind).view()
+def _read_only(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Return a read-only view, so that Numba compiles one version for arrays and memory maps."""
+    view = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
 
 
 @njit(inline="always")
-def _copy(rows: np.ndarray, start: int, length: int, to: np.ndarray) -> None:
+def _copy(rows: np.ndarray, start: int, length: int, out: np.ndarray) -> None:
     for i in range(len(rows)):
-        source, target = rows[i, start:], to[i]
+        source, target = rows[i, start:], out[i]
         for d in range(length):
             target[d] = source[d]
 
@@ -108,21 +113,22 @@ def _copy(rows: np.ndarray, start: int, length: int, to: np.ndarray) -> None:
 @njit(nogil=True, cache=True)
 def _on_cpu(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     sums = np.zeros((len(x) + ROWS, len(y) + COLUMNS))
-    lanes, strip = STEP_BYTES // x.itemsize, STRIP_BYTES // x.itemsize
-    whole = x.shape[1] // lanes * lanes
-    # Copies of the strips are aligned, and an extra cache line keeps their rows in different sets.
-    xs = np.zeros((len(x) + ROWS, strip + lanes), x.dtype)
-    ys = np.zeros((COLUMNS, strip + lanes), x.dtype)
-    for start in range(0, whole, strip):
-        length = min(strip, whole - start)
-        _copy(x, start, length, xs)
+    n_lanes, strip = STEP_BYTES // x.itemsize, STRIP_BYTES // x.itemsize
+    n_vectorised = x.shape[1] // n_lanes * n_lanes
+    # The strips are copied so that they are aligned. An extra cache line in each row keeps the
+    # rows in different cache sets.
+    x_strips = np.zeros((len(x) + ROWS, strip + n_lanes), x.dtype)
+    y_strips = np.zeros((COLUMNS, strip + n_lanes), x.dtype)
+    for start in range(0, n_vectorised, strip):
+        length = min(strip, n_vectorised - start)
+        _copy(x, start, length, x_strips)
         for j in range(0, len(y), COLUMNS):
-            _copy(y[j : j + COLUMNS], start, length, ys)
+            _copy(y[j : j + COLUMNS], start, length, y_strips)
             for i in range(0, len(x), ROWS):
-                tile = tile_sums(xs, i, ys, length // lanes)
-                for place in range(ROWS * COLUMNS):
-                    sums[i + place // COLUMNS, j + place % COLUMNS] += tile[place]
-    for d in range(whole, x.shape[1]):
+                tile = tile_sums(x_strips, i, y_strips, length // n_lanes)
+                for pair in range(ROWS * COLUMNS):
+                    sums[i + pair // COLUMNS, j + pair % COLUMNS] += tile[pair]
+    for d in range(n_vectorised, x.shape[1]):
         for i in range(len(x)):
             for j in range(len(y)):
                 sums[i, j] += abs(np.float64(x[i, d]) - np.float64(y[j, d]))
@@ -136,9 +142,9 @@ def _on_gpu(xp: Any, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return xp.ascontiguousarray(xp.asarray(strip).T)
 
     distances = xp.zeros((len(x), len(y)), xp.float64)
-    threads = -(-len(x) // 8) * -(-len(y) // 4)
+    n_threads = -(-len(x) // 8) * -(-len(y) // 4)
     for columns in spans(x.shape[1], GPU_STRIP):
         a, b = upload(x[:, columns]), upload(y[:, columns])
         sizes = map(np.int32, (len(x), len(y), len(a)))
-        launch(compiled(xp, SOURCE), f"of_{x.dtype}", threads, a, b, *sizes, distances)
+        launch(compiled(xp, SOURCE), f"of_{x.dtype}", n_threads, a, b, *sizes, distances)
     return np.asarray(xp.asnumpy(distances))

@@ -20,6 +20,7 @@ REGIONS = tuple(region for regions in POOLINGS.values() for region in regions)
 
 
 def grouped(values: np.ndarray, patches: Descriptors) -> list[np.ndarray]:
+    """Split `values`, which has a row for each patch, into the nine groups drawn above."""
     (height, width), (x, y) = patches.shape, patches.centres.T
     band = np.searchsorted([height / 3, height / 2, 2 * height / 3], y, side="right")
     groups = np.where(patches.is_corner, 8, 2 * band + (2 * x >= width))

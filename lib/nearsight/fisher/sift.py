@@ -1,9 +1,9 @@
 """Upright SIFT (Lowe 1999) at any points, as VLFeat's dense SIFT computes it with a flat window.
 
-Each pixel's gradient is shared between the two nearest of 8 directions. A cell is those 8 planes
-under a triangular window, and a descriptor is 4 × 4 cells, in the order row, column, direction.
-The windows are evaluated only at the cells' centres, and the planes are held only for the rows that
-the windows are passing over.
+Each pixel's gradient is shared between the two nearest of 8 directions, which gives 8 orientation
+planes. A cell sums those planes under a triangular window. A descriptor is 4 × 4 cells, ordered by
+row, column and direction. To save time and memory, the windows are evaluated only at the centres of
+cells, and the planes are kept only for the rows under the current window.
 """
 
 import numpy as np
@@ -13,13 +13,16 @@ from nearsight.fisher.filters import derivatives
 
 CELLS, DIRECTIONS = 4, 8
 CLIP = 0.2
-FLAT = 1e-5  # a smaller mean gradient, in a picture from 0 to 1, is rounding error
+MIN_GRADIENT = 1e-5  # For pixel values from 0 to 1, a smaller mean gradient is rounding error.
 
-_f = np.float32
+_f32 = np.float32
 
 
 def sift(grey: np.ndarray, centres: np.ndarray, cell: int) -> np.ndarray:
-    """(n, 128) for patches of 4 `cell` pixels, around (x, y) `centres`. Flat patches give zeros."""
+    """Return descriptors (n, 128) of the patches around the (x, y) in `centres`.
+
+    A patch has a side of 4 × `cell` pixels. A flat patch gives zeros.
+    """
     offsets = (np.arange(CELLS) - 1.5) * cell
     pixels = np.arange(1 - cell, cell)
     window = np.exp(-0.5 * ((offsets[:, None] + pixels) / (2 * cell)) ** 2).mean(axis=1)
@@ -27,32 +30,33 @@ def sift(grey: np.ndarray, centres: np.ndarray, cell: int) -> np.ndarray:
         (centres[:, axis, None] + offsets.astype(int)).clip(0, grey.shape[1 - axis] - 1)
         for axis in (0, 1)
     )
-    triangle = ((cell - np.abs(pixels)) / cell**2).astype(_f)
-    descriptors = np.empty((len(centres), CELLS * CELLS * DIRECTIONS), _f)
+    triangle = ((cell - np.abs(pixels)) / cell**2).astype(_f32)
+    descriptors = np.empty((len(centres), CELLS * CELLS * DIRECTIONS), _f32)
     _pool(grey, xs, ys.ravel(), np.argsort(ys.ravel(), kind="stable"), triangle, descriptors)
-    _normalise(descriptors, np.outer(window, window).repeat(DIRECTIONS).astype(_f))
+    _normalise(descriptors, np.outer(window, window).repeat(DIRECTIONS).astype(_f32))
     return descriptors
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-def _directions(dx: np.ndarray, dy: np.ndarray, planes: np.ndarray) -> None:
-    """Fill a row of the planes, (columns × 8). The derivatives are overwritten."""
+def _orientation_planes(dx: np.ndarray, dy: np.ndarray, planes: np.ndarray) -> None:
+    """Fill one row of the planes, (columns × 8). `dx` and `dy` are overwritten."""
     for x in range(len(dx)):
-        across, down = abs(dx[x]), abs(dy[x])
-        t = min(across, down) / max(across, down, _f(1e-30))
-        s = t * t  # a polynomial for the arc tangent, in eighths of a turn
-        turn = _f(-0.420552) + s * (_f(0.229362) + s * (_f(-0.108395) + s * _f(0.026528)))
-        turn = t * (_f(1.273069) + s * turn)
-        turn = _f(2) - turn if down > across else turn
-        turn = _f(4) - turn if dx[x] < 0 else turn
-        dx[x] = np.sqrt(across * across + down * down)
-        dy[x] = _f(8) - turn if dy[x] < 0 else turn
+        abs_dx, abs_dy = abs(dx[x]), abs(dy[x])
+        t = min(abs_dx, abs_dy) / max(abs_dx, abs_dy, _f32(1e-30))
+        # A polynomial approximates the arc tangent. The angle is in units of 45 degrees.
+        s = t * t
+        angle = _f32(-0.420552) + s * (_f32(0.229362) + s * (_f32(-0.108395) + s * _f32(0.026528)))
+        angle = t * (_f32(1.273069) + s * angle)
+        angle = _f32(2) - angle if abs_dy > abs_dx else angle
+        angle = _f32(4) - angle if dx[x] < 0 else angle
+        dx[x] = np.sqrt(abs_dx * abs_dx + abs_dy * abs_dy)
+        dy[x] = _f32(8) - angle if dy[x] < 0 else angle
     planes[:] = 0
     for x in range(len(dx)):
-        whole = np.uint32(dy[x])
-        upper = dx[x] * (dy[x] - _f(whole))
-        planes[np.uint64(DIRECTIONS * x + (whole & 7))] = dx[x] - upper
-        planes[np.uint64(DIRECTIONS * x + (whole + 1 & 7))] = upper
+        lower_bin = np.uint32(dy[x])
+        upper_weight = dx[x] * (dy[x] - _f32(lower_bin))
+        planes[np.uint64(DIRECTIONS * x + (lower_bin & 7))] = dx[x] - upper_weight
+        planes[np.uint64(DIRECTIONS * x + (lower_bin + 1 & 7))] = upper_weight
 
 
 @njit(nogil=True, cache=True, fastmath=True)
@@ -64,50 +68,57 @@ def _pool(
     triangle: np.ndarray,
     descriptors: np.ndarray,
 ) -> None:
-    """`ys` has the row of each descriptor's four rows of cells, and `order` sorts it."""
-    (height, width), reach = grey.shape, len(triangle) // 2
-    dx, dy = np.empty(width, _f), np.empty(width, _f)
-    ring = np.empty((len(triangle), width * DIRECTIONS), _f)  # row y of the planes is at y % len
-    line = np.empty((width + 2 * reach) * DIRECTIONS, _f)
-    inner = line[reach * DIRECTIONS : (reach + width) * DIRECTIONS]
+    """Sum the orientation planes into the cells of every descriptor.
+
+    `ys` holds the picture row of each descriptor's four rows of cells. `order` sorts `ys`, so that
+    the picture is traversed once from top to bottom.
+    """
+    (height, width), radius = grey.shape, len(triangle) // 2
+    dx, dy = np.empty(width, _f32), np.empty(width, _f32)
+    # A ring buffer: row y of the planes is stored at y % len(ring).
+    ring = np.empty((len(triangle), width * DIRECTIONS), _f32)
+    line = np.empty((width + 2 * radius) * DIRECTIONS, _f32)
+    inner = line[radius * DIRECTIONS : (radius + width) * DIRECTIONS]
     cells = descriptors.reshape(-1, CELLS * DIRECTIONS)
-    made, blended = 0, -1
-    for place in order:
-        y = ys[place]
-        if y != blended:
-            for row in range(max(made, y - reach), min(y + reach + 1, height)):
+    next_row, filtered_row = 0, -1
+    for cell_row in order:
+        y = ys[cell_row]
+        if y != filtered_row:
+            for row in range(max(next_row, y - radius), min(y + radius + 1, height)):
                 derivatives(grey, row, dx, dy)
-                _directions(dx, dy, ring[row % len(ring)])
-            made, blended = y + reach + 1, y
+                _orientation_planes(dx, dy, ring[row % len(ring)])
+            next_row, filtered_row = y + radius + 1, y
             inner[:] = 0
             for t in range(len(triangle)):
-                planes = ring[min(max(y + t - reach, 0), height - 1) % len(ring)]
+                planes = ring[min(max(y + t - radius, 0), height - 1) % len(ring)]
                 for i in range(len(inner)):
                     inner[i] += triangle[t] * planes[i]
-            for i in range(reach * DIRECTIONS):
+            for i in range(radius * DIRECTIONS):
                 line[i] = inner[i % DIRECTIONS]
                 line[len(line) - 1 - i] = inner[len(inner) - 1 - i % DIRECTIONS]
         for column in range(CELLS):
-            first = np.uint64(xs[place // CELLS, column] * DIRECTIONS)
+            first = np.uint64(xs[cell_row // CELLS, column] * DIRECTIONS)
             for direction in range(DIRECTIONS):
-                total = _f(0)
+                total = _f32(0)
                 for t in range(len(triangle)):
                     total += triangle[t] * line[first + np.uint64(t * DIRECTIONS + direction)]
-                cells[place, column * DIRECTIONS + direction] = total
+                cells[cell_row, column * DIRECTIONS + direction] = total
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 def _normalise(descriptors: np.ndarray, window: np.ndarray) -> None:
-    """To unit length, clipped so that no one edge rules, and to unit length again."""
+    """Normalise to unit length, clip so that no single edge dominates, and normalise again."""
     for n in range(len(descriptors)):
-        row, before, after = descriptors[n], _f(0), _f(0)
+        row, squared_norm, clipped_squared_norm = descriptors[n], _f32(0), _f32(0)
         for i in range(len(row)):
             row[i] *= window[i]
-            before += row[i] * row[i]
-        limit = _f(CLIP) * np.sqrt(before)
+            squared_norm += row[i] * row[i]
+        limit = _f32(CLIP) * np.sqrt(squared_norm)
         for i in range(len(row)):
             row[i] = min(row[i], limit)
-            after += row[i] * row[i]
-        scale = _f(1) / np.sqrt(after) if before > FLAT**2 else _f(0)
+            clipped_squared_norm += row[i] * row[i]
+        scale = (
+            _f32(1) / np.sqrt(clipped_squared_norm) if squared_norm > MIN_GRADIENT**2 else _f32(0)
+        )
         for i in range(len(row)):
             row[i] *= scale

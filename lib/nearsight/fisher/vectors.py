@@ -30,8 +30,9 @@ def fisher_vectors(
     sets: Iterable[ArrayLike], gmm: Any, *, cutoff: float = 0.0, device: str | None = None
 ) -> np.ndarray:
     """A `fisher_vector` for each set of descriptors, as rows. A GPU takes them in batches."""
-    vectors = encode(([each] for each in sets), gmm, ONE_REGION, cutoff, device)
-    return np.fromiter((own[0] for own in vectors), np.dtype((np.float32, 2 * gmm.means_.size)))
+    encoded = encode(([descriptors] for descriptors in sets), gmm, ONE_REGION, cutoff, device)
+    vectors = (region_vectors[0] for region_vectors in encoded)
+    return np.fromiter(vectors, np.dtype((np.float32, 2 * gmm.means_.size)))
 
 
 def encode(
@@ -41,7 +42,7 @@ def encode(
     cutoff: float = 0.0,
     device: str | None = None,
 ) -> Iterator[np.ndarray]:
-    """For each picture's groups of descriptors, a vector for each region."""
+    """Yield a Fisher vector for each region of each picture, given its groups of descriptors."""
     if not 0 <= cutoff < 1:
         raise NearsightError(f"cutoff must be from 0 to under 1, not {cutoff}.")
     if not hasattr(gmm, "means_"):
@@ -50,5 +51,5 @@ def encode(
         raise NearsightError("Fisher vectors need a mixture with covariance_type='diag'.")
     model = Model.of(gmm.weights_, gmm.means_, gmm.covariances_)
     checked = ([as_points(group, len(model.centre)) for group in groups] for groups in pictures)
-    chosen = backend(device or getattr(gmm, "device", "auto"))
-    return chosen.encode(checked, model, regions, float(cutoff))
+    chosen_backend = backend(device or getattr(gmm, "device", "auto"))
+    return chosen_backend.encode(checked, model, regions, float(cutoff))

@@ -1,1 +1,1 @@
-"""Peers, inputs and experiments for mixtures and Fisher vectors."""
+"""Baselines, inputs and experiments for the chapter on mixtures and Fisher vectors."""

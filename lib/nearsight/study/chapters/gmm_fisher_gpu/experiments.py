@@ -18,33 +18,36 @@ from nearsight.study.chapters.gmm_fisher_gpu.workload import PAPER_POINTS, D, Wo
 from nearsight.study.report.claims import Claim, judge, not_measured
 from nearsight.study.timing import race
 
-BYTE_SCALE = 512  # SIFT is usually stored as bytes, at this length
+BYTE_SCALE = 512  # SIFT descriptors are usually scaled to this length and stored as bytes.
 CUTOFFS = (0, 1e-6, 1e-4, 1e-2, 0.1, 0.5)
 PAPER_SECONDS, ITERATIONS, TIMED_POINTS = 20 * 60, 100, 60_000
-Record = Mapping[str, Any] | None  # of a GPU run
+Record = Mapping[str, Any] | None  # The record of a GPU run, if there is one.
 
 
 def convergence(work: Workload, n: int, k: int, iterations: int = 25) -> pd.DataFrame:
-    """The peer has the same random start, in float64."""
+    """Return the mean log-likelihood at each EM iteration, with a column for each fit.
+
+    scikit-learn runs in float64 from the same random initialisation, as a reference.
+    """
     points = work.points(n)
     start = {
         "weights_init": np.full(k, 1 / k),
         "means_init": points[:k].astype(float),
         "precisions_init": np.tile(1 / points.var(axis=0, dtype=float), (k, 1)),
     }
-    own = {"max_iter": iterations, "tol": 0, "random_state": work.seed}
+    settings = {"max_iter": iterations, "tol": 0, "random_state": work.seed}
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        peer = mixture.GaussianMixture(k, covariance_type="diag", **own, **start)
+        reference = mixture.GaussianMixture(k, covariance_type="diag", **settings, **start)
         fits = {
-            "ours, own start": GaussianMixture(k, **own).fit(points),  # type: ignore[arg-type]
-            "ours, random start": GaussianMixture(k, **own, **start).fit(points),  # type: ignore[arg-type]
-            "scikit-learn in float64, random start": peer.fit(points.astype(float)),
+            "ours, own start": GaussianMixture(k, **settings).fit(points),  # type: ignore[arg-type]
+            "ours, random start": GaussianMixture(k, **settings, **start).fit(points),  # type: ignore[arg-type]
+            "scikit-learn in float64, random start": reference.fit(points.astype(float)),
         }
     return pd.DataFrame({name: gmm.lower_bounds_ for name, gmm in fits.items()})
 
 
 def underflow(work: Workload, ks: Sequence[int], ds: Sequence[int], n: int = 1000) -> pd.DataFrame:
-    """For each point, whether its plain densities are all 0, and the error of our posteriors."""
+    """For each point, report whether its naive densities underflow, and our posteriors' error."""
     tables = []
     for k in ks:
         for d in ds:
@@ -53,29 +56,38 @@ def underflow(work: Workload, ks: Sequence[int], ds: Sequence[int], n: int = 100
             gmm.fit(points[n:])
             variances = gmm.covariances_
             terms = zip(gmm.means_, variances, strict=True)
-            squares = np.stack([((points[:n] - mean) ** 2 / var).sum(1) for mean, var in terms], 1)
-            joint = np.log(gmm.weights_) - 0.5 * (np.log(2 * np.pi * variances).sum(1) + squares)
+            squared_distances = np.stack(
+                [((points[:n] - mean) ** 2 / var).sum(1) for mean, var in terms], 1
+            )
+            log_joint = np.log(gmm.weights_) - 0.5 * (
+                np.log(2 * np.pi * variances).sum(1) + squared_distances
+            )
             table = {
-                kind: np.exp(joint.astype(kind)).sum(axis=1) == 0 for kind in ("float32", "float64")
+                dtype: np.exp(log_joint.astype(dtype)).sum(axis=1) == 0
+                for dtype in ("float32", "float64")
             }
-            error = np.abs(gmm.predict_proba(points[:n]) - softmax(joint, axis=1)).sum(axis=1) / 2
+            error = (
+                np.abs(gmm.predict_proba(points[:n]) - softmax(log_joint, axis=1)).sum(axis=1) / 2
+            )
             tables.append(pd.DataFrame({"K": k, "D": d, "point": range(n), "error": error} | table))
     return pd.concat(tables, ignore_index=True)
 
 
 def cutoffs(work: Workload, gmm: GaussianMixture, rounds: int) -> pd.DataFrame:
-    """A row for each picture and cut-off."""
-    sets = [np.ascontiguousarray(own[:, :D]) for own in work.sets[:8]]
+    """Measure the effect of dropping small posteriors, with a row for each picture and cut-off."""
+    sets = [np.ascontiguousarray(descriptors[:, :D]) for descriptors in work.sets[:8]]
     runs = {f"{c:g}": partial(fisher_vectors, sets, gmm, cutoff=c, device="cpu") for c in CUTOFFS}
-    seconds, whole = race(runs, rounds), runs["0"]()
+    seconds, uncut = race(runs, rounds), runs["0"]()
     tables = []
     for cutoff, (name, run) in zip(CUTOFFS, runs.items(), strict=True):
         vectors = run()
         columns = {
             "cut-off": name,
-            "posteriors kept": [(gmm.predict_proba(own) > cutoff).mean() for own in sets],
+            "posteriors kept": [
+                (gmm.predict_proba(descriptors) > cutoff).mean() for descriptors in sets
+            ],
             "non-zero entries": (vectors != 0).mean(axis=1),
-            "distance from uncut": np.linalg.norm(vectors - whole, axis=1),
+            "distance from uncut": np.linalg.norm(vectors - uncut, axis=1),
             "ms a picture": 1e3 * np.median(seconds[name]) / len(sets),
         }
         tables.append(pd.DataFrame(columns))
@@ -93,29 +105,36 @@ def gpu_label(record: Record) -> str:
     return "The GPU rows are from {gpu} beside {cpu}, at commit {commit}.".format(**record)
 
 
-def claims(work: Workload, lost: pd.DataFrame, cut: pd.DataFrame, record: Record) -> list[Claim]:
+def claims(
+    work: Workload, underflows: pd.DataFrame, cutoff_table: pd.DataFrame, record: Record
+) -> list[Claim]:
     def by_point(rows: pd.DataFrame, column: str) -> np.ndarray:
         return rows.groupby("point")[column].mean().to_numpy()
 
-    few, many = (lost[lost.K == k] for k in (lost.K.min(), lost.K.max()))
-    errors, dense = by_point(many, "error"), cut[cut["cut-off"] == "0"]["non-zero entries"]
+    smallest_k, largest_k = (
+        underflows[underflows.K == k] for k in (underflows.K.min(), underflows.K.max())
+    )
+    errors, density = (
+        by_point(largest_k, "error"),
+        cutoff_table[cutoff_table["cut-off"] == "0"]["non-zero entries"],
+    )
     name, step = work.name, em_iteration(work.points(TIMED_POINTS), work.mixture(), "cpu")
-    fit = ITERATIONS * race({"": step}, 5)[""] * PAPER_POINTS / TIMED_POINTS
+    fit_seconds = ITERATIONS * race({"": step}, 5)[""] * PAPER_POINTS / TIMED_POINTS
     return [
         judge(
             "Plain float32 densities underflow",
             name,
             "share of points lost",
-            by_point(many, "float32"),
+            by_point(largest_k, "float32"),
             np.ones(len(errors)),
             above=0,
         ),
         judge(
             "They underflow more with many Gaussians",
             name,
-            f"points lost, K = {lost.K.max()} ÷ K = {lost.K.min()}",
-            by_point(many, "float32"),
-            by_point(few, "float32"),
+            f"points lost, K = {underflows.K.max()} ÷ K = {underflows.K.min()}",
+            by_point(largest_k, "float32"),
+            by_point(smallest_k, "float32"),
             above=1,
         ),
         judge(
@@ -130,16 +149,16 @@ def claims(work: Workload, lost: pd.DataFrame, cut: pd.DataFrame, record: Record
             "Uncut Fisher vectors are far from sparse",
             name,
             "share of non-zero entries",
-            dense,
-            np.ones(len(dense)),
+            density,
+            np.ones(len(density)),
             above=0.9,
         ),
         judge(
             "Our addition: this CPU fits 3 million points within the 20 minutes of the paper's GPU",
             name,
             f"20 minutes ÷ {ITERATIONS} iterations, scaled from {TIMED_POINTS:,} points",
-            np.full(len(fit), PAPER_SECONDS),
-            fit,
+            np.full(len(fit_seconds), PAPER_SECONDS),
+            fit_seconds,
             above=1,
         ),
         _gpu_claim(record, "ours, CPU", 7, "a tuned CPU"),
@@ -147,26 +166,28 @@ def claims(work: Workload, lost: pd.DataFrame, cut: pd.DataFrame, record: Record
     ]
 
 
-def _gpu_claim(record: Record, rival: str, factor: int, words: str) -> Claim:
-    text = f"A GPU encodes {factor} times faster than {words}"
+def _gpu_claim(record: Record, baseline: str, factor: int, description: str) -> Claim:
+    text = f"A GPU encodes {factor} times faster than {description}"
     if not record:
         return not_measured(text, "no GPU", f"> {factor}")
     rows = (row for row in record["comparisons"] if row["task"] == speed.ENCODING)
     seconds = {row["rival"]: row["seconds"] for row in rows}
-    measure = f"time of {rival} ÷ ours, GPU"
-    return judge(text, record["gpu"], measure, seconds[rival], seconds["ours, GPU"], above=factor)
+    measure = f"time of {baseline} ÷ ours, GPU"
+    return judge(
+        text, record["gpu"], measure, seconds[baseline], seconds["ours, GPU"], above=factor
+    )
 
 
 def finding(times: pd.DataFrame, sizes: Mapping[str, Sequence[int]], record: Record) -> str:
     n, k, d = (values[-2] for values in sizes.values())
-    usual = times[(times.N == n) & (times.K == k) & (times.D == d)]
-    seconds = usual.groupby(["task", "rival"]).seconds.median()
+    default_case = times[(times.N == n) & (times.K == k) & (times.D == d)]
+    seconds = default_case.groupby(["task", "rival"]).seconds.median()
     fitting, encoding = seconds[speed.EM], seconds[speed.ENCODING]
-    ours, peer = encoding["ours, CPU"], encoding.filter(["VLFeat", "scikit-image"]).idxmin()
+    ours, baseline = encoding["ours, CPU"], encoding.filter(["VLFeat", "scikit-image"]).idxmin()
     return (
         f"For {n:,} descriptors, {k} Gaussians and {d} dimensions, a Fisher vector takes "
-        f"{1e3 * ours:.1f} ms on the CPU, which is {encoding[peer] / ours:.1f} "
-        f"times as fast as {peer}, the faster peer. An EM iteration is "
+        f"{1e3 * ours:.1f} ms on the CPU, which is {encoding[baseline] / ours:.1f} "
+        f"times as fast as {baseline}, the faster peer. An EM iteration is "
         f"{fitting['scikit-learn'] / fitting['ours, CPU']:.1f} times as fast as scikit-learn's. "
         + gpu_label(record)
     )

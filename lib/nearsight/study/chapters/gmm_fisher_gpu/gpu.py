@@ -37,13 +37,16 @@ SHAPES = ((1, 1), (5, 3), (33, 17), (256, 80))
 
 
 def check(k: int, d: int, batch_points: int) -> None:
-    """Against the plain loops, on points far from the origin, in batches of about this size."""
+    """Compare the CUDA back end with the plain loops, in batches of about `batch_points` points.
+
+    The points are far from the origin, where careless float32 arithmetic loses its precision.
+    """
     rng = np.random.default_rng(k)
     points = (1e4 + rng.normal(size=(3001, d)) + rng.integers(3, size=(3001, 1))).astype("f4")
     gmm = GaussianMixture(k, max_iter=3, tol=0, reg_covar=0.1, device="cpu", random_state=0)
     gmm.fit(points)
     counts, (first, second), log_likelihood = plain.sums(points, gmm)
-    step = first / counts[:, None]
+    mean_shift = first / counts[:, None]
     start = {"weights_init": gmm.weights_, "means_init": gmm.means_}
     settings: dict[str, Any] = start | {
         "precisions_init": 1 / gmm.covariances_,
@@ -53,53 +56,66 @@ def check(k: int, d: int, batch_points: int) -> None:
 
     padded_k, padded_d = cuda.padded_shape(k, d)
     with patch.object(cuda, "BATCH_BYTES", 4 * (padded_k + 2 * padded_d) * batch_points):
-        once = GaussianMixture(k, max_iter=1, device="cuda", **settings).fit(points)
-        assert_allclose(once.lower_bound_, log_likelihood / len(points), rtol=1e-5)
-        assert_allclose(once.weights_, counts / len(points), rtol=1e-3)
-        assert_allclose(once.means_, gmm.means_ + step, rtol=0, atol=1e-3)
-        assert_allclose(once.covariances_, second / counts[:, None] - step**2 + 0.1, rtol=2e-3)
+        single_step = GaussianMixture(k, max_iter=1, device="cuda", **settings).fit(points)
+        assert_allclose(single_step.lower_bound_, log_likelihood / len(points), rtol=1e-5)
+        assert_allclose(single_step.weights_, counts / len(points), rtol=1e-3)
+        assert_allclose(single_step.means_, gmm.means_ + mean_shift, rtol=0, atol=1e-3)
+        assert_allclose(
+            single_step.covariances_, second / counts[:, None] - mean_shift**2 + 0.1, rtol=2e-3
+        )
 
         on_cpu = GaussianMixture(k, max_iter=3, device="cpu", **settings).fit(points)
-        for share in (0.5, 0.0):  # the points stay on the GPU; they are streamed
-            with patch.object(cuda, "SHARE_FOR_POINTS", share):
+        # With 0.5 the points stay on the GPU, and with 0 they are streamed.
+        for fraction in (0.5, 0.0):
+            with patch.object(cuda, "MAX_MEMORY_FRACTION", fraction):
                 on_gpu = GaussianMixture(k, max_iter=3, device="cuda", **settings).fit(points)
             assert_allclose(on_gpu.lower_bounds_, on_cpu.lower_bounds_, rtol=1e-4)
 
         sets = [points[:size] for size in (0, 1, 7, 1500, 2, 130)]
         for cutoff in (0.0, 0.05):
-            expected = np.array([plain.fisher_vector(own, gmm, cutoff) for own in sets])
-            _alike(fisher_vectors(sets, gmm, cutoff=cutoff, device="cuda"), expected)
+            expected = np.array(
+                [plain.fisher_vector(descriptors, gmm, cutoff) for descriptors in sets]
+            )
+            _assert_close_vectors(fisher_vectors(sets, gmm, cutoff=cutoff, device="cuda"), expected)
         pictures = [
             np.split(points[:size], np.sort(rng.integers(size, size=8))) for size in (9, 900, 50)
         ]
-        _alike(*(np.array(list(encode(pictures, gmm, REGIONS, 0, on))) for on in ("cuda", "cpu")))
+        _assert_close_vectors(
+            *(
+                np.array(list(encode(pictures, gmm, REGIONS, 0, device)))
+                for device in ("cuda", "cpu")
+            )
+        )
 
 
 def check_distances() -> None:
     rng = np.random.default_rng(0)
-    for kind in (np.uint8, np.float32, np.float64):
-        x, y = ((255 * rng.random((n, 2501))).astype(kind) for n in (37, 22))
+    for dtype in (np.uint8, np.float32, np.float64):
+        x, y = ((255 * rng.random((n, 2501))).astype(dtype) for n in (37, 22))
         with patch.object(manhattan, "GPU_BLOCK", 19):
             for other in (x, y):
                 distances = manhattan.manhattan_distances(x, other, device="cuda")
                 assert_allclose(distances, cdist(x, other, "cityblock"), rtol=1e-5)
 
 
-def _alike(vectors: np.ndarray, expected: np.ndarray) -> None:
-    """Compared before the square root, which magnifies rounding near 0."""
+def _assert_close_vectors(vectors: np.ndarray, expected: np.ndarray) -> None:
+    """Undo the square root before comparing, because it magnifies rounding errors near 0."""
     assert_allclose(vectors * np.abs(vectors), expected * np.abs(expected), rtol=2e-3, atol=1e-5)
 
 
 def compare(
     work: Workload, gmm: GaussianMixture, n_points: int, n_photos: int, torch_device: str = "cuda"
 ) -> Iterator[dict[str, Any]]:
-    """EM has its points on the GPU already. Encoding starts and ends in host memory."""
+    """Time our GPU code against torch and the CPU.
+
+    For EM, the points are already on the GPU. Encoding includes the copies to and from the GPU.
+    """
     import torch
 
     def tensor(array: np.ndarray) -> Any:
         return torch.as_tensor(array, dtype=torch.float32).to(torch_device)
 
-    model = [tensor(own) for own in (gmm.weights_, gmm.means_, gmm.covariances_)]
+    model = [tensor(array) for array in (gmm.weights_, gmm.means_, gmm.covariances_)]
     points = work.points(n_points, gmm.n_features_in_)
     chunks = tensor(points).split(1 << 19)
     photos = np.tile(work.photo(d=gmm.n_features_in_), (n_photos, 1, 1))
@@ -107,7 +123,7 @@ def compare(
 
     def torch_iteration() -> object:
         parts = zip(*(plain.torch_sums(chunk, *model) for chunk in chunks), strict=True)
-        return [torch.stack(own).sum(dim=0).cpu() for own in parts]
+        return [torch.stack(chunk_sums).sum(dim=0).cpu() for chunk_sums in parts]
 
     def torch_encoding() -> object:
         return [plain.torch_fisher_vectors(tensor(batch), *model).cpu() for batch in batches]
@@ -123,17 +139,17 @@ def compare(
         "plain loops": partial(plain.fisher_vector, photos[0], gmm),
     }
     for name, seconds in race(encoding, 5).items():
-        each = seconds / (1 if name == "plain loops" else n_photos)
+        seconds_per_photo = seconds / (1 if name == "plain loops" else n_photos)
         yield {
             "task": speed.ENCODING,
             "size": len(photos[0]),
             "rival": name,
-            "seconds": each.tolist(),
+            "seconds": seconds_per_photo.tolist(),
         }
 
 
 def measure() -> dict[str, Any]:
-    """Raises `NearsightError` without a GPU."""
+    """Run all the timings and return their record. Raises `NearsightError` without a GPU."""
     cupy = find_cupy("cuda")
     from llvmlite.binding import get_host_cpu_name
 

@@ -1,4 +1,4 @@
-"""The algorithms as one would first write them: oracles for the kernels, and baselines to time."""
+"""Straightforward implementations: references to test the kernels with, and baselines to time."""
 
 from typing import Any
 
@@ -18,15 +18,15 @@ def _sums(
     counts, moments = np.zeros(n_components), np.zeros((2, n_components, n_features))
     log_likelihood = 0.0
     for n in range(len(points)):
-        x, joint = points[n], constants.copy()
+        x, log_joint = points[n], constants.copy()
         for k in range(n_components):
             for d in range(n_features):
-                joint[k] -= 0.5 * (x[d] - means[k, d]) ** 2 * precisions[k, d]
-        peak = joint.max()
-        log_density = peak + np.log(np.sum(np.exp(joint - peak)))
+                log_joint[k] -= 0.5 * (x[d] - means[k, d]) ** 2 * precisions[k, d]
+        maximum = log_joint.max()
+        log_density = maximum + np.log(np.sum(np.exp(log_joint - maximum)))
         log_likelihood += log_density
         for k in range(n_components):
-            posterior = np.exp(joint[k] - log_density)
+            posterior = np.exp(log_joint[k] - log_density)
             if posterior >= cutoff:
                 counts[k] += posterior
                 for d in range(n_features):
@@ -36,18 +36,18 @@ def _sums(
 
 
 def sums(points: np.ndarray, gmm: Any, cutoff: float = 0.0) -> tuple[np.ndarray, np.ndarray, float]:
-    """Counts, moments and the log-likelihood: three loops, in float64, on one thread."""
+    """Return the counts, moments and log-likelihood, by three loops in float64 on one thread."""
     constants = np.log(gmm.weights_) - 0.5 * np.log(2 * np.pi * gmm.covariances_).sum(axis=1)
     arrays = points, constants, gmm.means_, 1 / gmm.covariances_
-    return _sums(*(np.ascontiguousarray(own, np.float64) for own in arrays), cutoff)
+    return _sums(*(np.ascontiguousarray(array, np.float64) for array in arrays), cutoff)
 
 
 def fisher_vector(points: np.ndarray, gmm: Any, cutoff: float = 0.0) -> np.ndarray:
     counts, (first, second), _ = sums(points, gmm, cutoff)
     weights, variances = gmm.weights_[:, None], gmm.covariances_
-    of_means = first / np.sqrt(variances * weights)
-    of_variances = (second / variances - counts[:, None]) / np.sqrt(2 * weights)
-    vector = np.concatenate([of_means.ravel(), of_variances.ravel()])
+    mean_gradients = first / np.sqrt(variances * weights)
+    variance_gradients = (second / variances - counts[:, None]) / np.sqrt(2 * weights)
+    vector = np.concatenate([mean_gradients.ravel(), variance_gradients.ravel()])
     vector = np.sign(vector) * np.sqrt(np.abs(vector))
     return vector / (np.linalg.norm(vector) or 1)
 
@@ -64,12 +64,14 @@ def torch_sums(points: Any, weights: Any, means: Any, variances: Any) -> tuple[A
 
 
 def torch_fisher_vectors(points: Any, weights: Any, means: Any, variances: Any) -> Any:
-    """(pictures, n, D) -> (pictures, 2 K D)."""
+    """Return the Fisher vectors of a batch: (pictures, n, D) -> (pictures, 2 K D)."""
     import torch
 
     counts, moments = torch_sums(points, weights, means, variances)
     counts, (first, second), weights = counts[..., None], moments.chunk(2, dim=-1), weights[:, None]
-    of_means = (first - counts * means) / (variances * weights).sqrt()
-    spread = (second - 2 * means * first + counts * means**2) / variances
-    vectors = torch.cat([of_means, (spread - counts) / (2 * weights).sqrt()], dim=1).flatten(1)
+    mean_gradients = (first - counts * means) / (variances * weights).sqrt()
+    squared_deviations = (second - 2 * means * first + counts * means**2) / variances
+    vectors = torch.cat(
+        [mean_gradients, (squared_deviations - counts) / (2 * weights).sqrt()], dim=1
+    ).flatten(1)
     return torch.nn.functional.normalize(vectors.sign() * vectors.abs().sqrt(), dim=1)

@@ -38,21 +38,28 @@ AXES = {"N": "descriptors, N", "K": "Gaussians, K", "D": "dimensions, D"}
 @styled
 def patches(work: Workload, number: int = 1) -> Figure:
     number = min(number, len(work.pictures) - 1)
-    own, (figure, ((left, right),)) = work.patches[number], panels(1, 2)
+    described, (figure, ((left, right),)) = work.patches[number], panels(1, 2)
     for axes in (left, right):
         axes.imshow(work.pictures[number])
         axes.set_axis_off()
-    sizes = np.unique(own.sizes)
-    left.scatter(*own.centres[~own.is_corner & (own.sizes == sizes[0])].T, s=0.6, c="white", lw=0)
-    for place, size in enumerate(sizes, start=1):
-        x, y = own.shape[1] * place / (len(sizes) + 1), own.shape[0] / 2
+    sizes = np.unique(described.sizes)
+    left.scatter(
+        *described.centres[~described.is_corner & (described.sizes == sizes[0])].T,
+        s=0.6,
+        c="white",
+        lw=0,
+    )
+    for position, size in enumerate(sizes, start=1):
+        x, y = described.shape[1] * position / (len(sizes) + 1), described.shape[0] / 2
         left.add_patch(
             Rectangle((x - size / 2, y - size / 2), size, size, fill=False, ec=ORANGE, lw=1.5)
         )
-    for centre, size in zip(own.centres[own.is_corner], own.sizes[own.is_corner], strict=True):
+    for centre, size in zip(
+        described.centres[described.is_corner], described.sizes[described.is_corner], strict=True
+    ):
         right.add_patch(Circle(centre, size / 6, fill=False, ec=ORANGE, lw=0.5))
-    left.set_title(f"{(~own.is_corner).sum():,} on grids, at five sizes")
-    right.set_title(f"{own.is_corner.sum():,} at Harris-Laplace points")
+    left.set_title(f"{(~described.is_corner).sum():,} on grids, at five sizes")
+    right.set_title(f"{described.is_corner.sum():,} at Harris-Laplace points")
     return figure
 
 
@@ -60,15 +67,15 @@ def patches(work: Workload, number: int = 1) -> Figure:
 def convergence(bounds: pd.DataFrame) -> Figure:
     figure, ((left, right),) = panels(1, 2)
     bounds = bounds.set_axis(np.arange(len(bounds)))
-    own, random, peer = bounds.columns
-    for name, look in (
-        (own, {"c": GREEN}),
-        (random, {"c": BLUE}),
-        (peer, {"c": ORANGE, "ls": ":"}),
+    kmeans_start, random_start, reference = bounds.columns
+    for name, style in (
+        (kmeans_start, {"c": GREEN}),
+        (random_start, {"c": BLUE}),
+        (reference, {"c": ORANGE, "ls": ":"}),
     ):
-        left.plot(bounds[name].iloc[1:], label=name, **look)
+        left.plot(bounds[name].iloc[1:], label=name, **style)
     left.set(xlabel="iterations done", ylabel="mean log-likelihood")
-    right.semilogy((bounds[random] - bounds[peer]).abs().clip(lower=1e-8), c=BLUE)
+    right.semilogy((bounds[random_start] - bounds[reference]).abs().clip(lower=1e-8), c=BLUE)
     right.set(xlabel="iterations done", ylabel="our distance from scikit-learn", ylim=(1e-8, 0.1))
     plain_log_labels(right)
     shared_legend(figure)
@@ -76,17 +83,17 @@ def convergence(bounds: pd.DataFrame) -> Figure:
 
 
 @styled
-def underflow(lost: pd.DataFrame) -> Figure:
+def underflow(underflows: pd.DataFrame) -> Figure:
     figure, (row,) = panels(1, 3)
-    means = lost.groupby(["K", "D"]).mean()
+    means = underflows.groupby(["K", "D"]).mean()
     titles = {"float32": "Plain float32", "float64": "Plain float64", "error": "Ours, in float32"}
     for axes, (column, title) in zip(row, titles.items(), strict=True):
         for k, colour, marker in zip(
-            lost.K.unique(), (ORANGE, BLUE, GREEN, PINK), "^vos", strict=False
+            underflows.K.unique(), (ORANGE, BLUE, GREEN, PINK), "^vos", strict=False
         ):
             axes.plot(means.loc[k, column], color=colour, marker=marker, label=f"K = {k}")
         axes.set(title=title, xlabel=AXES["D"])
-        log_ticks(axes, lost.D)
+        log_ticks(axes, underflows.D)
     for axes in row[:2]:
         axes.set(ylim=(-0.03, 1.03), ylabel="share of points lost")
     row[2].set(yscale="log", ylabel="mean error of the posteriors", ylim=(1e-8, 1e-3))
@@ -97,22 +104,32 @@ def underflow(lost: pd.DataFrame) -> Figure:
 
 @styled
 def responses(work: Workload, gmm: GaussianMixture, rows: int = 8) -> Figure:
-    """Half of a row for each of some Gaussians: its likeliest patch in each of several pictures."""
+    """Show the patches that some of the Gaussians respond to.
+
+    Each Gaussian gets half a row, with its most likely patch from each of several pictures.
+    """
     chosen = np.argsort(-gmm.weights_)[np.linspace(0, len(gmm.weights_) - 1, 2 * rows).astype(int)]
-    side, half = 40, min(8, len(work.sets))
-    sheet = Image.new("RGB", ((2 * half + 1) * (side + 2), rows * (side + 6)), "white")
-    for place, k in enumerate(chosen):
-        costs = [
-            ((own[:, :D] - gmm.means_[k]) ** 2 / gmm.covariances_[k]).sum(1) for own in work.sets
+    side, n_examples = 40, min(8, len(work.sets))
+    sheet = Image.new("RGB", ((2 * n_examples + 1) * (side + 2), rows * (side + 6)), "white")
+    for position, k in enumerate(chosen):
+        distances = [
+            ((points[:, :D] - gmm.means_[k]) ** 2 / gmm.covariances_[k]).sum(1)
+            for points in work.sets
         ]
-        for column, number in enumerate(np.argsort([own.min() for own in costs])[:half]):
-            own, best = work.patches[number], costs[number].argmin()
-            corner = own.centres[best] - own.sizes[best] // 2
+        for column, number in enumerate(
+            np.argsort([values.min() for values in distances])[:n_examples]
+        ):
+            described, best = work.patches[number], distances[number].argmin()
+            corner = described.centres[best] - described.sizes[best] // 2
             picture = Image.fromarray(np.asarray(work.pictures[number]))
-            patch = picture.crop((*corner, *(corner + own.sizes[best]))).resize((side, side))
-            patch = ImageOps.autocontrast(patch.convert("L"))  # as SIFT sees it
+            patch = picture.crop((*corner, *(corner + described.sizes[best]))).resize((side, side))
+            patch = ImageOps.autocontrast(patch.convert("L"))  # SIFT ignores colour and contrast.
             sheet.paste(
-                patch, ((place % 2 * (half + 1) + column) * (side + 2), place // 2 * (side + 6))
+                patch,
+                (
+                    (position % 2 * (n_examples + 1) + column) * (side + 2),
+                    position // 2 * (side + 6),
+                ),
             )
     figure, ((axes,),) = panels(1, 1, height=4)
     axes.imshow(sheet)
@@ -123,15 +140,15 @@ def responses(work: Workload, gmm: GaussianMixture, rows: int = 8) -> Figure:
 @styled
 def times(table: pd.DataFrame, sizes: Mapping[str, Sequence[int]]) -> Figure:
     figure, grid = panels(2, 3, height=2.6, sharey="row")
-    for row, (task, own) in zip(grid, table.groupby("task"), strict=True):
+    for row, (task, task_rows) in zip(grid, table.groupby("task"), strict=True):
         for axes, varied in zip(row, sizes, strict=True):
-            held = {name: values[-2] for name, values in sizes.items() if name != varied}
-            rows = own[(own[list(held)] == pd.Series(held)).all(axis=1)]
+            fixed = {name: values[-2] for name, values in sizes.items() if name != varied}
+            rows = task_rows[(task_rows[list(fixed)] == pd.Series(fixed)).all(axis=1)]
             for rival, (colour, marker) in RIVALS.items():
                 if len(line := 1e3 * rows[rows.rival == rival].groupby(varied).seconds.median()):
                     axes.plot(line, color=colour, marker=marker, label=rival)
             axes.set(yscale="log", xlabel=AXES[varied])
-            axes.set_title(", ".join(f"{name} = {value:,}" for name, value in held.items()))
+            axes.set_title(", ".join(f"{name} = {value:,}" for name, value in fixed.items()))
             log_ticks(axes, sizes[varied])
             plain_log_labels(axes)
         low, high = np.log10(row[0].get_ylim())

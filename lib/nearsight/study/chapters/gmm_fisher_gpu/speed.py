@@ -1,4 +1,4 @@
-"""The rivals for an EM iteration and for a Fisher vector, and their times against N, K and D."""
+"""Implementations of an EM iteration and of a Fisher vector, timed against N, K and D."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -18,25 +18,31 @@ Rivals = dict[str, Callable[[], Any]]
 
 
 def as_sklearn(gmm: GaussianMixture) -> mixture.GaussianMixture:
-    """In float32, which is its faster type."""
-    peer = mixture.GaussianMixture(gmm.n_components, covariance_type="diag")
+    """Copy the mixture into scikit-learn's class, in float32 because that is faster there."""
+    sklearn_gmm = mixture.GaussianMixture(gmm.n_components, covariance_type="diag")
     for name in ("weights_", "means_", "covariances_"):
-        setattr(peer, name, getattr(gmm, name).astype(np.float32))
-    peer.precisions_cholesky_, peer.n_features_in_ = peer.covariances_**-0.5, gmm.n_features_in_
-    return peer
+        setattr(sklearn_gmm, name, getattr(gmm, name).astype(np.float32))
+    sklearn_gmm.precisions_cholesky_, sklearn_gmm.n_features_in_ = (
+        sklearn_gmm.covariances_**-0.5,
+        gmm.n_features_in_,
+    )
+    return sklearn_gmm
 
 
 def _sklearn_iteration(points: np.ndarray, gmm: GaussianMixture) -> Any:
-    peer = as_sklearn(gmm)
-    peer._m_step(points, peer._e_step(points)[1])
-    return peer.weights_, peer.means_, peer.covariances_
+    sklearn_gmm = as_sklearn(gmm)
+    sklearn_gmm._m_step(points, sklearn_gmm._e_step(points)[1])
+    return sklearn_gmm.weights_, sklearn_gmm.means_, sklearn_gmm.covariances_
 
 
-def _skimage_vector(points: np.ndarray, peer: mixture.GaussianMixture) -> np.ndarray:
-    """Brought to VLFeat's layout: it adds K weight terms, and flips those of the variances."""
+def _skimage_vector(points: np.ndarray, sklearn_gmm: mixture.GaussianMixture) -> np.ndarray:
+    """Return scikit-image's Fisher vector in VLFeat's layout.
+
+    scikit-image adds K gradients for the weights, and gives the variances' the opposite sign.
+    """
     from skimage.feature import fisher_vector
 
-    vector = fisher_vector(points, peer, improved=True)[peer.n_components :]
+    vector = fisher_vector(points, sklearn_gmm, improved=True)[sklearn_gmm.n_components :]
     vector[len(vector) // 2 :] *= -1
     return vector / np.linalg.norm(vector)
 
@@ -71,11 +77,14 @@ def sweep(
     sizes: Mapping[str, Sequence[int]],
     rounds: int,
 ) -> Iterator[dict[str, Any]]:
-    """`sizes` has values for N, K and D. Each varies while the others keep their last but one."""
-    usual = {name: values[-2] for name, values in sizes.items()}
-    cases = {tuple((usual | {name: value}).values()) for name in sizes for value in sizes[name]}
+    """Time the implementations while varying N, K and D, one at a time.
+
+    `sizes` lists the values of each. While one varies, the others keep their second-to-last value.
+    """
+    defaults = {name: values[-2] for name, values in sizes.items()}
+    cases = {tuple((defaults | {name: value}).values()) for name in sizes for value in sizes[name]}
     for n, k, d in sorted(cases):
-        for task, own in rivals(work.photo(n, d), work.mixture(k, d)).items():
-            for name, seconds in race(own, rounds, least=0.02).items():
+        for task, implementations in rivals(work.photo(n, d), work.mixture(k, d)).items():
+            for name, seconds in race(implementations, rounds, least=0.02).items():
                 case = {"task": task, "rival": name, "N": n, "K": k, "D": d}
-                yield from (case | {"seconds": each} for each in seconds.tolist())
+                yield from (case | {"seconds": duration} for duration in seconds.tolist())

@@ -29,7 +29,7 @@ class _Filter(ctypes.Structure):
 
 @cache
 def library() -> Any:
-    """None where it is not installed."""
+    """Load VLFeat, or return None if it is not installed."""
     if not (name := find_library("vl")):
         return None
     vl = ctypes.CDLL(name)
@@ -43,9 +43,11 @@ def _address(array: np.ndarray) -> c_void_p:
 
 
 def fisher_vector(descriptors: np.ndarray, gmm: Any) -> np.ndarray:
-    """VLFeat drops posteriors under 10⁻⁶."""
+    """Return VLFeat's "improved" Fisher vector. VLFeat drops posteriors below 10⁻⁶."""
     arrays = gmm.means_, gmm.covariances_, gmm.weights_, descriptors
-    means, variances, weights, points = (np.ascontiguousarray(own, np.float32) for own in arrays)
+    means, variances, weights, points = (
+        np.ascontiguousarray(array, np.float32) for array in arrays
+    )
     vector = np.empty(2 * means.size, np.float32)
     library().vl_fisher_encode(
         *(_address(vector), FLOAT, _address(means), *map(c_size_t, means.shape[::-1])),
@@ -56,7 +58,7 @@ def fisher_vector(descriptors: np.ndarray, gmm: Any) -> np.ndarray:
 
 
 def dense_sift(grey: np.ndarray, cell: int, step: int) -> np.ndarray:
-    """In its fast mode, with a flat window."""
+    """Return VLFeat's dense SIFT descriptors, in its fast mode with a flat window."""
     vl, grey = library(), np.ascontiguousarray(grey, np.float32)
     dsift = vl.vl_dsift_new_basic(*grey.shape[::-1], step, cell)
     try:

@@ -9,19 +9,23 @@ from sklearn.decomposition import PCA
 from nearsight.fisher import GaussianMixture, describe
 from nearsight.fisher.patches import Picture
 
-K, D, N = 256, 80, 13_000  # the paper's Gaussians, dimensions and descriptors a photo
+K, D, N = 256, 80, 13_000  # The paper's Gaussians, dimensions and descriptors per photo.
 PAPER_POINTS = 3_000_000
 
 
 class Workload:
-    """`sets` has each picture's descriptors on their principal axes: the first d are a PCA to d."""
+    """Pictures and their SIFT descriptors.
+
+    `sets` holds each picture's descriptors, rotated to the principal axes. The first d columns are
+    therefore a PCA to d dimensions.
+    """
 
     def __init__(self, pictures: Iterable[Picture], name: str, seed: int = 0) -> None:
         self.name, self.seed, self.pictures = name, seed, list(pictures)
         self.patches = [describe(picture) for picture in self.pictures]
-        some = np.vstack([own.values[::4] for own in self.patches])
-        pca = PCA(svd_solver="covariance_eigh").fit(some)
-        self.sets = [pca.transform(own.values) for own in self.patches]
+        sample = np.vstack([patches.values[::4] for patches in self.patches])
+        pca = PCA(svd_solver="covariance_eigh").fit(sample)
+        self.sets = [pca.transform(patches.values) for patches in self.patches]
         self._mixtures: dict[tuple[int, int], GaussianMixture] = {}
 
     @cached_property
@@ -29,15 +33,17 @@ class Workload:
         return np.random.default_rng(self.seed).permutation(np.vstack(self.sets))
 
     def points(self, n: int, d: int = D) -> np.ndarray:
-        """Drawn from all the pictures, and again if they have too few."""
+        """Return n descriptors drawn from all the pictures. They repeat if there are too few."""
         return np.resize(self._pool[:n, :d], (n, d))
 
     def photo(self, n: int = N, d: int = D) -> np.ndarray:
-        """In the order of a picture's patches, going on into the next picture's if need be."""
-        return np.resize(np.vstack([own[:, :d] for own in self.sets[: n // 1000 + 1]]), (n, d))
+        """Return n descriptors in patch order, continuing into the next pictures if necessary."""
+        return np.resize(
+            np.vstack([descriptors[:, :d] for descriptors in self.sets[: n // 1000 + 1]]), (n, d)
+        )
 
     def mixture(self, k: int = K, d: int = D) -> GaussianMixture:
-        """Fitted roughly, on the CPU."""
+        """Return a mixture that is fitted quickly on the CPU, with few points and iterations."""
         if (k, d) not in self._mixtures:
             gmm = GaussianMixture(k, tol=0, max_iter=10, device="cpu", random_state=self.seed)
             self._mixtures[k, d] = gmm.fit(self._pool[: 100 * k, :d])
