@@ -23,8 +23,21 @@ SIFT_SIGMA = 1 / 6  # As a fraction of a cell's side, as in VLFeat's PHOW.
 
 @dataclass(frozen=True)
 class Descriptors:
-    """A row for each patch: its `values`, its (x, y) in `centres`, its side in `sizes`, and whether
-    it `is_corner`, that is, a Harris-Laplace point. `shape` is the picture's height and width."""
+    """The patches of one picture, as `describe` returns them. Each array has a row per patch.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_patches, 128) or (n_patches, 96), float32
+        The descriptors: 128 values for SIFT, or 96 for colour.
+    centres : ndarray of shape (n_patches, 2), int
+        The (x, y) of each patch's centre, in pixels from the top left corner.
+    sizes : ndarray of shape (n_patches,), int
+        The side of each patch, in pixels.
+    is_corner : ndarray of shape (n_patches,), bool
+        True for a patch at a Harris-Laplace point, and False for a patch on the grid.
+    shape : tuple of (int, int)
+        The height and width of the picture.
+    """
 
     values: np.ndarray
     centres: np.ndarray
@@ -41,10 +54,53 @@ def describe(
     cells: Sequence[int] = CELL_SIZES,
     corners: bool = True,
 ) -> Descriptors:
-    """`sift` (128 values) or `colour` (96), every `step` pixels and at corners.
+    """Compute local descriptors of a picture, on a dense grid and at corners.
 
-    There is a scale for each of `cells`: a patch is 4 × 4 cells of that many pixels.
-    The picture is a Pillow image, or a grey or RGB array of uint8, uint16 or floats from 0 to 1.
+    The picture is smoothed, but never rescaled. With the defaults, a 500 × 375 photo gives about
+    13,000 patches. A picture that is smaller than a patch gets one patch at its middle.
+
+    Parameters
+    ----------
+    picture : PIL.Image.Image or ndarray of shape (height, width) or (height, width, 3)
+        A grey or RGB picture. An array must hold uint8, uint16, or floats from 0 to 1.
+        `nearsight.media.load_picture` reads a picture from a file.
+    kind : {"sift", "colour"}, default="sift"
+        The descriptor. "sift" is upright SIFT, with 128 values, and is all zeros for a flat patch.
+        "colour" is the mean and standard deviation of R, G and B in each cell, with 96 values.
+    step : int, default=8
+        The distance between neighbouring patches of the grid, in pixels.
+    cells : sequence of int, default=(4, 6, 8, 12, 16)
+        The side of a cell at each scale, in pixels. A patch is 4 × 4 cells. Each side must be an
+        even number up to 256.
+    corners : bool, default=True
+        Whether to add patches at Harris-Laplace points, at the same scales.
+
+    Returns
+    -------
+    Descriptors
+        The descriptors in `values`, with the position and size of each patch.
+
+    Raises
+    ------
+    NearsightError
+        If the picture has more than 64 megapixels, or its grids would have more than 8 million
+        patches.
+
+    References
+    ----------
+    Daróczy, Pethes and Benczúr 2011, *SZTAKI @ ImageCLEF 2011*, section 2.
+
+    Lowe 1999, for SIFT. Mikolajczyk and Schmid 2004, for Harris-Laplace points.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> picture = np.random.default_rng(0).random((48, 64, 3))
+    >>> patches = describe(picture, "colour", cells=[4], corners=False)
+    >>> patches.values.shape
+    (35, 96)
+    >>> patches.centres[:3].tolist()
+    [[6, 6], [14, 6], [22, 6]]
     """
     choose(KINDS, kind, "descriptor")
     if not len(cells) or any(check_count(cell, "A cell") % 2 or cell > 256 for cell in cells):

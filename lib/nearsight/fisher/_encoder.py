@@ -40,10 +40,61 @@ def _reject_single_picture(pictures: Any) -> Any:
 
 
 class FisherEncoder(TransformerMixin, BaseEstimator):
-    """Learns a mixture of `sift` or `colour` patches from pictures, and encodes pictures with it.
+    """Encode pictures as Fisher vectors of their SIFT or colour patches.
 
-    `fit` draws up to `n_points` patches, equally from each picture. SIFT is first reduced to 80
-    dimensions, by `components_` about `mean_`. `gmm_` is the mixture.
+    `fit` learns a Gaussian mixture from patches of the training pictures. SIFT descriptors are
+    first reduced to 80 dimensions by PCA. `transform` gives the paper's nine vectors for each
+    picture, and `transform_light` gives one cheaper vector. A vector has 2 K D entries, where K is
+    `n_components`, and D is 80 for SIFT or 96 for colour.
+
+    Parameters
+    ----------
+    kind : {"sift", "colour"}, default="sift"
+        The descriptor. See `describe`.
+    n_components : int, default=256
+        The number of Gaussians, K.
+    step : int, default=8
+        The distance between neighbouring patches of the grid, in pixels.
+    cells : sequence of int, default=(4, 6, 8, 12, 16)
+        The side of a cell at each scale, in pixels. A patch is 4 × 4 cells. Each side must be an
+        even number up to 256.
+    n_points : int, default=3000000
+        The maximum number of patches that `fit` learns from. They are drawn in equal numbers from
+        each picture.
+    max_iter : int, default=100
+        The maximum number of EM iterations.
+    tol : float, default=0.01
+        EM stops when the mean log-likelihood changes by less than this.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where the mixture is fitted and the vectors are computed. "cuda" needs CuPy and an NVIDIA
+        GPU, and the error says which is missing. "auto" uses the GPU if there is one. Descriptors
+        are always computed on the CPU.
+    random_state : int, RandomState or None, default=None
+        The seed for drawing the patches and for initialising the mixture.
+
+    Attributes
+    ----------
+    gmm_ : GaussianMixture
+        The fitted mixture. Its `reg_covar` is a thousandth of the descriptors' mean variance, and
+        at least 1e-6.
+    mean_ : ndarray of shape (128,)
+        The mean descriptor, which PCA subtracts. Only for SIFT.
+    components_ : ndarray of shape (80, 128)
+        The principal axes. Only for SIFT.
+
+    References
+    ----------
+    Daróczy, Pethes and Benczúr 2011, *SZTAKI @ ImageCLEF 2011*, sections 2 and 3.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> pictures = list(np.random.default_rng(0).random((3, 64, 64, 3)))
+    >>> encoder = FisherEncoder("colour", n_components=2, n_points=300, random_state=0)
+    >>> encoder.fit(pictures).transform(pictures).shape
+    (3, 9, 384)
+    >>> encoder.transform_light(pictures).shape
+    (3, 384)
     """
 
     def __init__(
@@ -70,7 +121,27 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Pictures, y: object = None) -> Self:
-        """`X` needs a length. Each picture is asked for once, so it may load them on demand."""
+        """Learn the PCA (for SIFT) and the mixture from patches of the pictures.
+
+        Parameters
+        ----------
+        X : sequence of pictures
+            Pillow images or arrays, as `describe` takes them. They may differ in size. `X` must
+            support `len` and indexing. Each picture is requested at most once, so `X` may load
+            pictures on demand.
+        y : object, default=None
+            Ignored. It is accepted so that scikit-learn pipelines work.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        NearsightError
+            If fewer than 128 patches, or fewer than `n_components`, are drawn.
+        """
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         points = self._sample(_reject_single_picture(X), rng)
         min_points = max(check_count(self.n_components, "n_components"), 128)
@@ -100,13 +171,39 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Iterable[Picture]) -> np.ndarray:
-        """(pictures, 9, 2 K D): whole, Harris-Laplace, thirds from the top, quarters by row."""
+        """Compute nine Fisher vectors for each picture, one for each region (spatial pooling).
+
+        Parameters
+        ----------
+        X : iterable of pictures
+            Pillow images or arrays, as `describe` takes them. Put a single picture in a list.
+
+        Returns
+        -------
+        ndarray of shape (n_pictures, 9, 2 K D), float32
+            Region 0 is the whole picture, and region 1 is its Harris-Laplace points. Regions 2 to 4
+            are the horizontal thirds, from the top. Regions 5 to 8 are the quarters, row by row. A
+            region without patches gives zeros.
+        """
         check_is_fitted(self)
         vectors = spread(self._pooled_vectors, _reject_single_picture(X), PICTURES_A_TASK)
         return np.fromiter(vectors, np.dtype((np.float32, (9, 2 * self.gmm_.means_.size))))
 
     def transform_light(self, X: Iterable[Picture]) -> np.ndarray:
-        """(pictures, 2 K D): a grid of 16 pixels, with no corners and no pooling."""
+        """Compute one cheaper Fisher vector for each picture, as in section 3 of the paper.
+
+        It uses a grid with a step of 16 pixels, whatever `step` is, with no corners and no regions.
+
+        Parameters
+        ----------
+        X : iterable of pictures
+            Pillow images or arrays, as `describe` takes them. Put a single picture in a list.
+
+        Returns
+        -------
+        ndarray of shape (n_pictures, 2 K D), float32
+            A Fisher vector in each row.
+        """
         check_is_fitted(self)
         vectors = spread(self._light_vectors, _reject_single_picture(X), LIGHT_PICTURES_A_TASK)
         return np.fromiter(vectors, np.dtype((np.float32, 2 * self.gmm_.means_.size)))

@@ -26,11 +26,73 @@ MIN_VARIANCE = 1e-12
 
 
 class GaussianMixture(DensityMixin, BaseEstimator):
-    """scikit-learn's `GaussianMixture(covariance_type="diag")`, in float32 on the CPU or CUDA.
+    """A Gaussian mixture model (GMM) with diagonal covariances, on the CPU or a GPU.
 
-    `reg_covar` is added to every variance, and so is their floor. A Gaussian that is left without
-    points takes half of another. `device` is `cpu`, `cuda` or `auto`; `device_` says which ran.
-    `lower_bounds_` holds the mean log-likelihood that each iteration began with.
+    It is fitted by expectation maximisation (EM), starting from k-means on a sample of the points.
+    It follows scikit-learn's `GaussianMixture(covariance_type="diag")`, but computes in float32 and
+    reads the points in chunks, so they may be a memory map. If a Gaussian is left without points,
+    it takes half of the Gaussian with the most scatter.
+
+    Parameters
+    ----------
+    n_components : int, default=256
+        The number of Gaussians, K. `fit` needs at least as many points.
+    max_iter : int, default=100
+        The maximum number of EM iterations.
+    tol : float, default=1e-3
+        EM stops when the mean log-likelihood changes by less than this. If that has not happened
+        after `max_iter` iterations, there is a `ConvergenceWarning`. With 0, all the iterations run
+        and there is no warning.
+    reg_covar : float, default=1e-6
+        This is added to every variance, so it is also the smallest possible variance. Values below
+        1e-12 count as 1e-12.
+    weights_init : array-like of shape (n_components,), default=None
+        The initial weights. By default they come from k-means.
+    means_init : array-like of shape (n_components, n_features), default=None
+        The initial means. By default they come from k-means.
+    precisions_init : array-like of shape (n_components, n_features), default=None
+        The inverses of the initial variances. By default they come from k-means.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where `fit` runs. "cuda" needs CuPy and an NVIDIA GPU, and the error says which is missing.
+        "auto" uses the GPU if there is one. Scoring and prediction always use the CPU.
+    random_state : int, RandomState or None, default=None
+        The seed for the initialisation.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_components,)
+        The weight of each Gaussian. The weights sum to 1.
+    means_ : ndarray of shape (n_components, n_features)
+        The mean of each Gaussian.
+    covariances_ : ndarray of shape (n_components, n_features)
+        The variances of each Gaussian, that is, the diagonal of its covariance matrix.
+    converged_ : bool
+        Whether EM stopped because of `tol`.
+    n_iter_ : int
+        The number of EM iterations that ran.
+    lower_bounds_ : list of float
+        The mean log-likelihood of the points at the start of each iteration.
+    lower_bound_ : float
+        The last value of `lower_bounds_`.
+    device_ : str
+        Where `fit` ran: "cpu", "cuda", or "cluster" for Dask workers.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    References
+    ----------
+    Daróczy, Pethes and Benczúr 2011, *SZTAKI @ ImageCLEF 2011*, section 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> noise = np.random.default_rng(0).normal(size=(400, 2))
+    >>> X = noise + np.repeat([[5, 5], [20, 20]], 200, axis=0)
+    >>> gmm = GaussianMixture(2, random_state=0).fit(X)
+    >>> np.sort(gmm.means_[:, 0]).round().tolist()
+    [5.0, 20.0]
+    >>> gmm.predict_proba(X).shape
+    (400, 2)
     """
 
     def __init__(
@@ -57,7 +119,21 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """`X` may be a memory map. It is read a chunk at a time, and never copied whole."""
+        """Fit the mixture by EM.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The points. Values must be finite and lie within ±10¹². `X` may be a memory map: it is
+            read in chunks, and never copied whole.
+        y : object, default=None
+            Ignored. It is accepted so that scikit-learn pipelines work.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         points = self._checked(X)
         use_cluster = len(points) > ROWS_PER_SHARD and current_workers()
         device = Cluster(self.device) if use_cluster else backend(self.device)
@@ -92,26 +168,74 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         return self
 
     def score(self, X: ArrayLike, y: object = None) -> float:
-        """The mean log density."""
+        """Compute the mean log-likelihood of points.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The points. Values must be finite and lie within ±10¹². There must be at least one
+            point.
+        y : object, default=None
+            Ignored. It is accepted so that scikit-learn pipelines work.
+
+        Returns
+        -------
+        float
+            The mean of `score_samples(X)`. Higher is better.
+        """
         log_densities = self.score_samples(X)
         if not len(log_densities):
             raise NearsightError("There are no points to score.")
         return float(log_densities.mean())
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """The log density of each point."""
+        """Compute the log-likelihood of each point.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The points. Values must be finite and lie within ±10¹².
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), float64
+            The natural logarithm of the mixture's density at each point.
+        """
         return posteriors(
             *self._points_and_model(X), lambda probabilities, log_densities: log_densities
         )
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The posteriors, (points, K)."""
+        """Compute the posterior probability of each Gaussian for each point.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The points. Values must be finite and lie within ±10¹².
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components), float32
+            The posteriors, also called responsibilities. Each row sums to 1. Values below 10⁻³⁰ are
+            0.
+        """
         return posteriors(
             *self._points_and_model(X), lambda probabilities, log_densities: probabilities
         )
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The likeliest Gaussian of each point."""
+        """Find the most probable Gaussian for each point.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The points. Values must be finite and lie within ±10¹².
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), int
+            The index of the Gaussian with the largest posterior.
+        """
         return posteriors(
             *self._points_and_model(X),
             lambda probabilities, log_densities: probabilities.argmax(axis=1),

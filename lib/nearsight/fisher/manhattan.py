@@ -32,10 +32,31 @@ SHARD_ROWS, SHARD_BYTES = 2048, 64 << 20  # The limits of a shard on a cluster.
 def manhattan_distances(
     X: ArrayLike, Y: ArrayLike | None = None, *, device: str = "auto"
 ) -> np.ndarray:
-    """Σ |x − y| for rows of X (n, d) and Y (m, d), as (n, m) float64.
+    """Compute the Manhattan (L1) distance, Σ |x − y|, between all pairs of rows.
 
-    Two uint8 arrays are summed exactly, and several times faster; two float32 arrays in float32
-    strips; anything else in float64. If Y is X or is left out, only half the pairs are computed.
+    Two uint8 arrays are summed exactly, and several times faster than floats. Two float32 arrays
+    are summed in float32 over strips of columns, and the strips are added in float64. Anything else
+    is summed in float64.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, n_features)
+        Finite real vectors.
+    Y : array-like of shape (m, n_features), default=None
+        The vectors to compare with. None means `X`. If `Y` is None or is `X`, only half of the
+        pairs are computed.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where to compute. "auto" uses a GPU only if there are at least 2²⁰ (about a million) pairs.
+
+    Returns
+    -------
+    ndarray of shape (n, m), float64
+        The distance from each row of `X` to each row of `Y`.
+
+    Examples
+    --------
+    >>> manhattan_distances([[0, 0], [1, 2]], [[1, 1]]).tolist()
+    [[2.0], [1.0]]
     """
     x, y = np.asarray(X), np.asarray(X if Y is None else Y)
     if x.ndim != 2 or x.shape[1:] != y.shape[1:] or {x.dtype.kind, y.dtype.kind} - set("fiub"):

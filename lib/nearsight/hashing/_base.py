@@ -25,7 +25,19 @@ class Hasher(TransformerMixin, BaseEstimator):
     projection_: np.ndarray
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """Features (n, d) -> uint8 codes (n, n_bits / 8), in the bit order of `numpy.packbits`."""
+        """Turn features into packed binary codes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features. They must be finite. There may be no rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_bits / 8), uint8
+            The codes, with 8 bits in each byte. `numpy.unpackbits(codes, axis=1)` gives the single
+            bits.
+        """
         check_is_fitted(self, "projection_")
         features = validate_data(self, X, dtype=np.float32, reset=False, ensure_min_samples=0)
         codes = np.empty((len(features), self.projection_.shape[1] // 8), np.uint8)

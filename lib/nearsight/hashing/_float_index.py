@@ -13,22 +13,75 @@ ITEMS_PER_BLOCK = 8192
 
 
 class FloatIndex:
-    """`HammingIndex`'s interface over float32 features; the distance is 1 − cosine."""
+    """Exact nearest-neighbour search among float features, by cosine distance.
+
+    The distance is 1 − cosine, from 0 to 2. A vector of zeros is at distance 1 from everything. The
+    methods are those of `HammingIndex`, so this index is the baseline without hashing.
+
+    Items get the ids 0, 1, 2, ... in the order in which they are added, and `len(index)` is their
+    number. Search is exact, and ties go to the lower id. Several threads may search at once.
+
+    Parameters
+    ----------
+    n_features : int
+        The length of a feature vector.
+
+    Attributes
+    ----------
+    n_features : int
+        The length of a feature vector.
+
+    References
+    ----------
+    Du et al. 2017, *Captioning Videos Using Large-Scale Image Corpus*, JCST 32(3). This is their NN
+    baseline, after Devlin et al. 2015.
+
+    Examples
+    --------
+    >>> index = FloatIndex(n_features=2)
+    >>> index.add([[0, 1], [2, 0], [-1, 0]])
+    >>> distances, ids = index.search([[5, 0]], k=2)
+    >>> distances.tolist(), ids.tolist()
+    ([[0.0, 1.0]], [[1, 0]])
+    """
 
     def __init__(self, n_features: int) -> None:
         self.n_features = check_count(n_features, "n_features")
         self._blocks: list[np.ndarray] = []
 
     def __len__(self) -> int:
+        """Return the number of items in the index."""
         return sum(len(block) for block in self._blocks)
 
     def add(self, features: ArrayLike) -> None:
-        """Append features (n, n_features)."""
+        """Append features. The index keeps its own float32 copy, scaled to unit length.
+
+        Parameters
+        ----------
+        features : array-like of shape (n_items, n_features)
+            The features. If any value is NaN or infinite, an error is raised and nothing is added.
+        """
         array = self._checked(features, "features")
         self._blocks += [_unit_rows(array[rows]) for rows in spans(len(array), ITEMS_PER_BLOCK)]
 
     def search(self, queries: ArrayLike, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Distances (float32) and ids (int64) of each query's k nearest items, nearest first."""
+        """Find the k nearest items of each query.
+
+        Parameters
+        ----------
+        queries : array-like of shape (n_queries, n_features)
+            The features of the queries. They must be finite, and need not have unit length.
+        k : int
+            The number of neighbours, at least 1. An index with fewer than k items returns one
+            column for each item it has.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, min(k, len(index))), float32
+            The cosine distances, nearest first.
+        ids : ndarray of shape (n_queries, min(k, len(index))), int64
+            The ids of those neighbours. Among equal distances, the lower id comes first.
+        """
         array = self._checked(queries, "queries")
         k = min(check_count(k, "k"), len(self))
         heaps = np.full((len(array), k), np.iinfo(np.int64).max)

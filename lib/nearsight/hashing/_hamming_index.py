@@ -22,7 +22,35 @@ KEYS_PER_SHARD = 1 << 20  # This limits the size of a worker's reply.
 
 
 class HammingIndex:
-    """Packed codes, numbered from 0 in the order they were added."""
+    """Exact nearest-neighbour search among binary codes, by Hamming distance.
+
+    The Hamming distance is the number of bits in which two codes differ. Items get the ids 0, 1, 2,
+    ... in the order in which they are added, and `len(index)` is their number. Search is exact, and
+    ties go to the lower id. Several threads may search at once.
+
+    Parameters
+    ----------
+    n_bits : int
+        The length of a code. It must be a multiple of 8, from 8 to 65,536.
+
+    Attributes
+    ----------
+    n_bits : int
+        The length of a code.
+
+    References
+    ----------
+    Du et al. 2017, *Captioning Videos Using Large-Scale Image Corpus*, JCST 32(3), section 3.3.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> index = HammingIndex(n_bits=8)
+    >>> index.add(np.array([[0b00000000], [0b00001111], [0b11111111]], np.uint8))
+    >>> distances, ids = index.search(np.array([[0b00000111]], np.uint8), k=2)
+    >>> distances.tolist(), ids.tolist()
+    ([[1, 3]], [[1, 0]])
+    """
 
     def __init__(self, n_bits: int) -> None:
         self.n_bits = check_bits(n_bits)
@@ -32,10 +60,17 @@ class HammingIndex:
         self._size = 0
 
     def __len__(self) -> int:
+        """Return the number of codes in the index."""
         return self._size
 
     def add(self, codes: ArrayLike) -> None:
-        """Append uint8 codes (n, n_bits / 8)."""
+        """Append codes. The index keeps its own copy.
+
+        Parameters
+        ----------
+        codes : array-like of shape (n_items, n_bits / 8), uint8
+            Packed codes, from a hasher's `transform` or from `numpy.packbits`.
+        """
         words = self._as_words(codes, "codes")
         size = self._size + len(words)
         if size > len(self._tiles) * LANES:
@@ -46,9 +81,22 @@ class HammingIndex:
         self._size = size
 
     def search(self, queries: ArrayLike, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Distances (int32) and ids (int64) of each query's k nearest codes, nearest first.
+        """Find the k nearest items of each query.
 
-        Ties go to the lower id. An index of fewer than k codes gives that many columns.
+        Parameters
+        ----------
+        queries : array-like of shape (n_queries, n_bits / 8), uint8
+            Packed codes.
+        k : int
+            The number of neighbours, at least 1. An index with fewer than k items returns one
+            column for each item it has.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, min(k, len(index))), int32
+            The Hamming distances, nearest first.
+        ids : ndarray of shape (n_queries, min(k, len(index))), int64
+            The ids of those neighbours. Among equal distances, the lower id comes first.
         """
         words = np.require(self._as_words(queries, "queries"), requirements=["C", "A", "W"])
         size = self._size

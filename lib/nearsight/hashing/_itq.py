@@ -56,7 +56,60 @@ def best_rotation(
 
 
 class ITQ(Hasher):
-    """PCA-ITQ. After `fit`, `objective_` holds the quantisation loss per item, round by round."""
+    """Iterative quantisation (PCA-ITQ): binary codes that are learned without labels.
+
+    PCA reduces the features to `n_bits` dimensions. ITQ then finds the rotation that loses least
+    when each dimension is replaced by its sign. Each bit needs a direction of variance, so the
+    training data need at least `n_bits` features and more than `n_bits` samples. With less data,
+    use `LSH`.
+
+    This is a scikit-learn transformer. `transform` returns uint8 codes of shape
+    `(n_samples, n_bits / 8)`, packed as by `numpy.packbits`. Search them with `HammingIndex`.
+
+    Parameters
+    ----------
+    n_bits : int, default=64
+        The length of a code. It must be a multiple of 8, from 8 to 65,536. It cannot exceed the
+        rank of the centred training features.
+    n_iter : int, default=50
+        The number of iterations. Each one updates the codes and then the rotation.
+    random_state : int or None, default=None
+        The seed for the initial rotation.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (n_features,)
+        The mean of the training features.
+    projection_ : ndarray of shape (n_features, n_bits)
+        The principal axes, multiplied by the rotation. The bits are
+        `(X - mean_) @ projection_ > 0`.
+    objective_ : ndarray of shape (n_iter,)
+        The mean quantisation loss per sample after each iteration. It does not rise, apart from
+        rounding.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    References
+    ----------
+    Gong and Lazebnik 2011, who introduced the method.
+
+    Du et al. 2017, *Captioning Videos Using Large-Scale Image Corpus*, JCST 32(3), section 3.2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearsight.hashing import HammingIndex
+    >>> X = np.random.default_rng(0).normal(size=(200, 48))
+    >>> itq = ITQ(n_bits=32, random_state=0).fit(X)
+    >>> codes = itq.transform(X)
+    >>> codes.shape
+    (200, 4)
+    >>> index = HammingIndex(32)
+    >>> index.add(codes)
+    >>> distances, ids = index.search(itq.transform(X[[7]]), k=3)
+    >>> int(ids[0, 0])
+    7
+    """
 
     def __init__(
         self, n_bits: int = 64, *, n_iter: int = 50, random_state: int | None = None
@@ -66,6 +119,25 @@ class ITQ(Hasher):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn the principal axes and the rotation.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training features. They must be finite, and are converted to float32.
+        y : object, default=None
+            Ignored. It is accepted so that scikit-learn pipelines work.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        NearsightError
+            If `n_bits` is larger than the rank of the centred features.
+        """
         features = self._training_features(X)
         n_iter = check_count(self.n_iter, "n_iter")
         mean = column_means(features)

@@ -34,8 +34,14 @@ class LabelEmbedding(TransformerMixin, BaseEstimator):
     ----------
     anchors_ : ndarray of shape (n_anchors, n_features)
         The training rows that were drawn.
+    gamma_ : float
+        The 1/2σ² of the RBF kernel.
+    mean_ : ndarray of shape (n_anchors,)
+        The mean of the embedded training rows.
     projection_ : ndarray of shape (n_anchors, n_labels)
         The coefficients of the regression.
+    n_features_in_ : int
+        The number of features seen in `fit`.
 
     Examples
     --------
@@ -65,12 +71,14 @@ class LabelEmbedding(TransformerMixin, BaseEstimator):
         ----------
         X : array-like of shape (n_samples, n_features)
             The features.
-        Y : array-like of shape (n_samples,) or (n_samples, n_labels)
-            A class for each row, or a 0/1 matrix with a column for each label.
+        Y : array-like of shape (n_samples,) or (n_samples, n_labels), default=None
+            A class for each row, or a 0/1 matrix with a column for each label. The matrix may be
+            sparse. `Y` is required: None raises an error.
 
         Returns
         -------
         self
+            The fitted estimator.
         """
         features = validate_data(self, X, dtype=np.float32)
         labels = label_matrix(Y, len(features))
@@ -96,6 +104,7 @@ class LabelEmbedding(TransformerMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (n_samples, n_labels), float32
+            A score for each label. If `Y` held classes, the columns are in their sorted order.
         """
         check_is_fitted(self)
         features = validate_data(self, X, dtype=np.float32, reset=False)

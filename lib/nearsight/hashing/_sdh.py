@@ -101,10 +101,72 @@ def _squared_norm(values: np.ndarray) -> float:
 
 
 class SDH(Hasher):
-    """SDH, with the settings of Shen et al. for `n_anchors`, `lam` (λ), `nu` (ν) and `n_iter`.
+    """Supervised discrete hashing: binary codes that are learned from labels.
 
-    `kernel_width` is 2σ² in units of the mean squared distance between features, and `ridge` is δ.
-    After `fit`, `objective_` holds the objective per item at the start and after each round.
+    SDH looks for codes B from which a linear classifier W can predict the labels Y, and which can
+    themselves be predicted from an RBF embedding Φ of the features. It minimises
+    `‖Y − B W‖² + λ‖W‖² + ν (‖B − Φ P‖² + δ‖P‖²)`. Only `fit` needs labels: a new sample is hashed
+    from its features alone. The defaults of `n_anchors`, `lam`, `nu` and `n_iter` are those of Shen
+    et al.
+
+    This is a scikit-learn transformer. `transform` returns uint8 codes of shape
+    `(n_samples, n_bits / 8)`, packed as by `numpy.packbits`. Search them with `HammingIndex`.
+
+    Parameters
+    ----------
+    n_bits : int, default=64
+        The length of a code. It must be a multiple of 8, from 8 to 65,536.
+    n_anchors : int, default=1000
+        The number of training samples that the RBF embedding compares a sample with. If there are
+        fewer samples, all of them are used.
+    lam : float, default=1.0
+        λ, the regularisation of the classifier W. It must be positive.
+    nu : float, default=1e-5
+        ν, the weight of the difference between the codes and the hash function's output. It must be
+        positive.
+    n_iter : int, default=5
+        The number of iterations. Each one updates B, W and P.
+    kernel_width : float, default=1.0
+        The 2σ² of the RBF kernel, as a multiple of the mean squared distance between anchors. It
+        must be positive.
+    ridge : float, default=0.03
+        δ, the regularisation of the projection P. It must be positive.
+    random_state : int or None, default=None
+        The seed for the anchors and the initial codes.
+
+    Attributes
+    ----------
+    anchors_ : ndarray of shape (n_anchors, n_features)
+        The training samples that were drawn as anchors.
+    gamma_ : float
+        The 1/2σ² of the RBF kernel.
+    mean_ : ndarray of shape (n_anchors,)
+        The mean of the embedded training samples.
+    projection_ : ndarray of shape (n_anchors, n_bits)
+        P, which maps the centred embedding to the values whose signs are the bits.
+    objective_ : ndarray of shape (n_iter + 1,)
+        The objective per sample, at the start and after each iteration.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    References
+    ----------
+    Shen et al. 2015, who introduced the method.
+
+    Du et al. 2017, *Captioning Videos Using Large-Scale Image Corpus*, JCST 32(3), section 3.2.
+
+    Examples
+    --------
+    Samples of one class get similar codes.
+
+    >>> import numpy as np
+    >>> classes = np.arange(90) % 3
+    >>> X = np.random.default_rng(0).normal(size=(90, 3)) + 10 * np.eye(3)[classes]
+    >>> codes = SDH(n_bits=32, random_state=0).fit(X, classes).transform(X)
+    >>> bits = np.unpackbits(codes, axis=1)
+    >>> distances = (bits != bits[0]).sum(axis=1)
+    >>> bool(distances[classes == 0].mean() < distances[classes != 0].mean())
+    True
     """
 
     def __init__(
@@ -129,7 +191,26 @@ class SDH(Hasher):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, Y: ArrayLike | None = None) -> Self:
-        """`Y` is one class a sample, or a 0/1 matrix with a column for each label."""
+        """Learn the hash function from features and their labels.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training features. They must be finite, and are converted to float32.
+        Y : array-like of shape (n_samples,) or (n_samples, n_labels), default=None
+            A class for each sample, or a 0/1 matrix with a column for each label. The matrix may be
+            sparse. `Y` is required: None raises an error.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        NearsightError
+            If `Y` is missing, or if all the samples have the same labels or the same features.
+        """
         features = self._training_features(X)
         labels = label_matrix(Y, len(features))
         n_iter = check_count(self.n_iter, "n_iter")
