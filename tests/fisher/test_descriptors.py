@@ -120,3 +120,9 @@ def test_refuses(picture, settings, message):
 def test_a_16_bit_image_is_not_clipped():
     pixels = (65535 * GREY).astype("u2")
     assert_array_equal(describe(Image.fromarray(pixels)).values, describe(pixels).values)
+
+
+def test_a_picture_may_be_a_memory_map(tmp_path):
+    np.save(tmp_path / "picture.npy", PICTURE)
+    mapped = np.load(tmp_path / "picture.npy", mmap_mode="r")
+    assert_array_equal(describe(mapped).values, describe(PICTURE).values)

@@ -138,8 +138,10 @@ def in_colour(picture: Picture, patches: Descriptors) -> Descriptors:
 
 
 def _as_rgb(picture: Picture, patches_per_pixel: float = 0) -> np.ndarray:
+    # A memory map has a `mode` too, but that is the mode of its file.
+    mode = "I" if isinstance(picture, np.ndarray) else getattr(picture, "mode", "I")
     # Convert only 8-bit Pillow images: converting a deeper one to RGB would clip its values.
-    skip_conversion = getattr(picture, "mode", "I").startswith(("I", "F"))
+    skip_conversion = mode.startswith(("I", "F"))
     pixels = np.asarray(picture if skip_conversion else picture.convert("RGB"))
     pixels = pixels[..., None] if pixels.ndim == 2 else pixels
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3) or not pixels.size:
