@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
+from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -10,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
 from nearsight import NearsightError
-from nearsight.hashing import ITQ, LSH, SDH, HammingIndex
+from nearsight.hashing import ITQ, LSH, SDH, HammingIndex, LabelEmbedding
 from nearsight.hashing._base import signs
 from nearsight.hashing._itq import principal_axes
 from nearsight.hashing._kernel import KernelRidge, rbf
@@ -170,3 +171,19 @@ def test_w_and_f_steps_match_scikit_learn(data, rng):
     np.testing.assert_allclose(rbf(features, features[:40], 0.003), embedded, atol=1e-5)
     projection = KernelRidge(features, features[:40], 0.003, 0.1).solve(codes)
     np.testing.assert_allclose(projection, Ridge(0.1).fit(embedded, codes).coef_.T, atol=1e-3)
+
+
+@pytest.mark.parametrize("several_labels", [False, True])
+def test_label_embedding_is_ridge_regression_on_an_rbf_embedding(several_labels, data):
+    features, classes = data
+    train, queries = features[:500], features[500:]
+    indicators = train[:, :4] > 22 if several_labels else np.eye(6)[classes[:500]]
+    embedding = LabelEmbedding(n_anchors=40, kernel_width=0.5, ridge=0.2, random_state=0)
+    embedding.fit(train, indicators if several_labels else classes[:500])
+
+    anchors = embedding.anchors_.astype(float)
+    assert len(anchors) == 40 and cdist(anchors, train).min(axis=1).max() < 1e-4
+    gamma = 1 / (0.5 * cdist(anchors, anchors, "sqeuclidean").mean())
+    ridge = Ridge(0.2).fit(rbf_kernel(train, anchors, gamma=gamma), indicators.astype(float))
+    expected = ridge.predict(rbf_kernel(queries, anchors, gamma=gamma)) - indicators.mean(axis=0)
+    np.testing.assert_allclose(embedding.transform(queries), expected, atol=1e-4)

@@ -81,6 +81,8 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
         The mean descriptor, which PCA subtracts. Only for SIFT.
     components_ : ndarray of shape (80, 128)
         The principal axes. Only for SIFT.
+    n_iter_ : int
+        The number of EM iterations that ran.
 
     References
     ----------
@@ -168,6 +170,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
             device=self.device,
             random_state=int(rng.integers(2**31)),
         ).fit(points)
+        self.n_iter_ = self.gmm_.n_iter_
         return self
 
     def transform(self, X: Iterable[Picture]) -> np.ndarray:
@@ -252,3 +255,11 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
             ]
             n_filled += n_drawn
         return points[:n_filled]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # The input is a sequence of pictures, such as a stack of grey ones, and not a matrix.
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

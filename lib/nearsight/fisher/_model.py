@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import ArrayLike
 
 from nearsight._core.errors import NearsightError
@@ -76,11 +77,13 @@ def as_points(X: ArrayLike, n_features: int | None = None) -> np.ndarray:
     if points.ndim != 2 or not points.shape[1] or points.dtype.kind not in "fiub":
         raise NearsightError(
             "Points must be real numbers of shape (points, features), "
-            f"not {points.dtype} of shape {points.shape}."
+            f"not {points.dtype} of shape {points.shape}.{_input_hint(X, points)}"
         )
     if n_features not in (None, points.shape[1]):
         raise NearsightError(
-            f"The mixture has {n_features} features, but the points have {points.shape[1]}."
+            f"The mixture has {n_features} features, but the points have {points.shape[1]}. "
+            f"In scikit-learn's terms, X has {points.shape[1]} features, but GaussianMixture is "
+            f"expecting {n_features} features as input."
         )
     for rows in spans(len(points), ROWS_PER_CHECK):
         if (
@@ -95,3 +98,16 @@ def as_points(X: ArrayLike, n_features: int | None = None) -> np.ndarray:
                 f"must not be NaN or infinite, and must lie within ±{MAX_MAGNITUDE:g}."
             )
     return points
+
+
+def _input_hint(X: ArrayLike, points: np.ndarray) -> str:
+    """Name the problem in scikit-learn's words, which users can search for and its checks need."""
+    if scipy.sparse.issparse(X):
+        return " Sparse input is not supported: use X.toarray()."
+    if points.dtype.kind == "c":
+        return " Complex data not supported."
+    if points.ndim == 1:
+        return " Reshape your data with reshape(-1, 1) for one feature, or (1, -1) for one point."
+    if points.ndim == 2 and not points.shape[1]:
+        return f" Found 0 feature(s) (shape={points.shape}) while a minimum of 1 is required."
+    return ""

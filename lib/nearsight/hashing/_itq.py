@@ -144,10 +144,12 @@ class ITQ(Hasher):
         axes = principal_axes(features, mean, self.n_bits)
         if (rank := axes.shape[1]) < self.n_bits:
             advice = f"at most {rank // 8 * 8} bits, " if rank >= 8 else ""
+            # scikit-learn's estimator checks require this wording for a single feature.
+            hint = " X has n_features=1." if features.shape[1] == 1 else ""
             raise NearsightError(
                 f"ITQ needs a direction of variance for each of its {self.n_bits} bits, but these "
                 f"{len(features)} samples of {features.shape[1]} features vary in only {rank}. "
-                f"Use {advice}more data, or LSH."
+                f"Use {advice}more data, or LSH.{hint}"
             )
         blocks = spans(len(features), BLOCK_ROWS)
         projected = np.concatenate([(features[rows] - mean) @ axes for rows in blocks])

@@ -29,7 +29,11 @@ MAX_SWEEPS = 10
 def label_matrix(Y: ArrayLike | None, n_samples: int) -> np.ndarray:
     """Convert classes (n,) or indicators (n, labels), dense or sparse, to float32 indicators."""
     if Y is None:
-        raise NearsightError("SDH is supervised: call fit(X, Y) with labels, or use ITQ.")
+        # The second sentence is the wording that scikit-learn's estimator checks require.
+        raise NearsightError(
+            "SDH is supervised: call fit(X, Y) with labels, or use ITQ. "
+            "It requires y to be passed, but the target y is None."
+        )
     values = Y.toarray() if scipy.sparse.issparse(Y) else np.asarray(Y)  # type: ignore[union-attr]
     if values.ndim == 1 or values.shape[1:] == (1,):
         classes, class_ids = np.unique(values.ravel(), return_inverse=True)
@@ -38,7 +42,8 @@ def label_matrix(Y: ArrayLike | None, n_samples: int) -> np.ndarray:
     if len(labels) != n_samples:
         raise NearsightError(f"There are {n_samples} samples but {len(labels)} rows of labels.")
     if (labels == labels[0]).all():
-        raise NearsightError("SDH needs labels that differ between samples. Use ITQ or LSH.")
+        hint = " There is only 1 sample." if n_samples == 1 else ""
+        raise NearsightError(f"SDH needs labels that differ between samples. Use ITQ or LSH.{hint}")
     return labels
 
 
