@@ -59,16 +59,14 @@ def underflow(work: Workload, ks: Sequence[int], ds: Sequence[int], n: int = 100
             squared_distances = np.stack(
                 [((points[:n] - mean) ** 2 / var).sum(1) for mean, var in terms], 1
             )
-            log_joint = np.log(gmm.weights_) - 0.5 * (
-                np.log(2 * np.pi * variances).sum(1) + squared_distances
-            )
+            log_determinants = np.log(2 * np.pi * variances).sum(1)
+            log_joint = np.log(gmm.weights_) - 0.5 * (log_determinants + squared_distances)
             table = {
                 dtype: np.exp(log_joint.astype(dtype)).sum(axis=1) == 0
                 for dtype in ("float32", "float64")
             }
-            error = (
-                np.abs(gmm.predict_proba(points[:n]) - softmax(log_joint, axis=1)).sum(axis=1) / 2
-            )
+            exact = softmax(log_joint, axis=1)
+            error = np.abs(gmm.predict_proba(points[:n]) - exact).sum(axis=1) / 2
             tables.append(pd.DataFrame({"K": k, "D": d, "point": range(n), "error": error} | table))
     return pd.concat(tables, ignore_index=True)
 
@@ -111,13 +109,10 @@ def claims(
     def by_point(rows: pd.DataFrame, column: str) -> np.ndarray:
         return rows.groupby("point")[column].mean().to_numpy()
 
-    smallest_k, largest_k = (
-        underflows[underflows.K == k] for k in (underflows.K.min(), underflows.K.max())
-    )
-    errors, density = (
-        by_point(largest_k, "error"),
-        cutoff_table[cutoff_table["cut-off"] == "0"]["non-zero entries"],
-    )
+    smallest_k = underflows[underflows.K == underflows.K.min()]
+    largest_k = underflows[underflows.K == underflows.K.max()]
+    errors = by_point(largest_k, "error")
+    density = cutoff_table[cutoff_table["cut-off"] == "0"]["non-zero entries"]
     name, step = work.name, em_iteration(work.points(TIMED_POINTS), work.mixture(), "cpu")
     fit_seconds = ITERATIONS * race({"": step}, 5)[""] * PAPER_POINTS / TIMED_POINTS
     return [

@@ -80,12 +80,9 @@ def check(k: int, d: int, batch_points: int) -> None:
         pictures = [
             np.split(points[:size], np.sort(rng.integers(size, size=8))) for size in (9, 900, 50)
         ]
-        _assert_close_vectors(
-            *(
-                np.array(list(encode(pictures, gmm, REGIONS, 0, device)))
-                for device in ("cuda", "cpu")
-            )
-        )
+        gpu_vectors = np.array(list(encode(pictures, gmm, REGIONS, 0, "cuda")))
+        cpu_vectors = np.array(list(encode(pictures, gmm, REGIONS, 0, "cpu")))
+        _assert_close_vectors(gpu_vectors, cpu_vectors)
 
 
 def check_distances() -> None:

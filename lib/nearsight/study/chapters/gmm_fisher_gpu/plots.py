@@ -43,12 +43,8 @@ def patches(work: Workload, number: int = 1) -> Figure:
         axes.imshow(work.pictures[number])
         axes.set_axis_off()
     sizes = np.unique(described.sizes)
-    left.scatter(
-        *described.centres[~described.is_corner & (described.sizes == sizes[0])].T,
-        s=0.6,
-        c="white",
-        lw=0,
-    )
+    on_finest_grid = ~described.is_corner & (described.sizes == sizes[0])
+    left.scatter(*described.centres[on_finest_grid].T, s=0.6, c="white", lw=0)
     for position, size in enumerate(sizes, start=1):
         x, y = described.shape[1] * position / (len(sizes) + 1), described.shape[0] / 2
         left.add_patch(
@@ -116,21 +112,15 @@ def responses(work: Workload, gmm: GaussianMixture, rows: int = 8) -> Figure:
             ((points[:, :D] - gmm.means_[k]) ** 2 / gmm.covariances_[k]).sum(1)
             for points in work.sets
         ]
-        for column, number in enumerate(
-            np.argsort([values.min() for values in distances])[:n_examples]
-        ):
+        best_pictures = np.argsort([values.min() for values in distances])[:n_examples]
+        for column, number in enumerate(best_pictures):
             described, best = work.patches[number], distances[number].argmin()
             corner = described.centres[best] - described.sizes[best] // 2
             picture = Image.fromarray(np.asarray(work.pictures[number]))
             patch = picture.crop((*corner, *(corner + described.sizes[best]))).resize((side, side))
             patch = ImageOps.autocontrast(patch.convert("L"))  # SIFT ignores colour and contrast.
-            sheet.paste(
-                patch,
-                (
-                    (position % 2 * (n_examples + 1) + column) * (side + 2),
-                    position // 2 * (side + 6),
-                ),
-            )
+            left = (position % 2 * (n_examples + 1) + column) * (side + 2)
+            sheet.paste(patch, (left, position // 2 * (side + 6)))
     figure, ((axes,),) = panels(1, 1, height=4)
     axes.imshow(sheet)
     axes.set_axis_off()

@@ -22,10 +22,8 @@ def as_sklearn(gmm: GaussianMixture) -> mixture.GaussianMixture:
     sklearn_gmm = mixture.GaussianMixture(gmm.n_components, covariance_type="diag")
     for name in ("weights_", "means_", "covariances_"):
         setattr(sklearn_gmm, name, getattr(gmm, name).astype(np.float32))
-    sklearn_gmm.precisions_cholesky_, sklearn_gmm.n_features_in_ = (
-        sklearn_gmm.covariances_**-0.5,
-        gmm.n_features_in_,
-    )
+    sklearn_gmm.precisions_cholesky_ = sklearn_gmm.covariances_**-0.5
+    sklearn_gmm.n_features_in_ = gmm.n_features_in_
     return sklearn_gmm
 
 
@@ -38,7 +36,7 @@ def _sklearn_iteration(points: np.ndarray, gmm: GaussianMixture) -> Any:
 def _skimage_vector(points: np.ndarray, sklearn_gmm: mixture.GaussianMixture) -> np.ndarray:
     """Return scikit-image's Fisher vector in VLFeat's layout.
 
-    scikit-image adds K gradients for the weights, and gives the variances' the opposite sign.
+    scikit-image adds K gradients for the weights, and negates the gradients for the variances.
     """
     from skimage.feature import fisher_vector
 
