@@ -9,8 +9,8 @@ from nearsight._core.errors import UnreadableFile
 from nearsight.media import Metadata, read_metadata, write_sidecar
 from nearsight.media import xmp as _xmp
 
-DC, OURS = "{http://purl.org/dc/elements/1.1/}", "{urn:nearsight:xmp/}"
-DEVELOPED = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
+DC, NEARSIGHT = "{http://purl.org/dc/elements/1.1/}", "{urn:nearsight:xmp/}"
+FOREIGN_SIDECAR = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/"><r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
 <!-- mine --><r:Description r:about="" xmlns:dc="urn:other" dc:Rating="4" dc:Note="a&#xA;&quot;b">
 <dc:History><r:Description xmlns:d="http://purl.org/dc/elements/1.1/" d:description="Nested"/>
@@ -24,7 +24,7 @@ def xmp(description="", *keywords, attributes="", **languages):
     alternatives = "".join(f'<rdf:li xml:lang="{k}">{v}</rdf:li>' for k, v in texts.items())
     return f"""<rdf:RDF xmlns:rdf="{_xmp.RDF}"><rdf:Description xmlns:dc="{DC[1:-1]}" {attributes}>
     <dc:description><rdf:Alt>{alternatives}</rdf:Alt></dc:description>
-    <dc:subject><rdf:Bag>{"".join(f"<rdf:li>{own}</rdf:li>" for own in keywords)}</rdf:Bag>
+    <dc:subject><rdf:Bag>{"".join(f"<rdf:li>{keyword}</rdf:li>" for keyword in keywords)}</rdf:Bag>
     </dc:subject></rdf:Description></rdf:RDF>""".encode()
 
 
@@ -33,7 +33,7 @@ def sidecar_for(extension):
 
 
 def iptc(*fields):
-    return b"".join(struct.pack(">3BH", 0x1C, *key, len(own)) + own for key, own in fields)
+    return b"".join(struct.pack(">3BH", 0x1C, *key, len(value)) + value for key, value in fields)
 
 
 def photo(file, packet=b"", block=b"", segments=()):
@@ -47,16 +47,16 @@ def photo(file, packet=b"", block=b"", segments=()):
         resource = b"Photoshop 3.0\08BIM\4\4\0\0" + struct.pack(">I", len(block)) + block
         segments = [(0xFFED, resource)]
     options["extra"] = b"".join(
-        struct.pack(">HH", key, len(own) + 2) + own for key, own in segments
+        struct.pack(">HH", key, len(payload) + 2) + payload for key, payload in segments
     )
     Image.new("RGB", (16, 16)).save(file, **options)
     return file
 
 
-def shown(sidecar, name):
-    """What another program reads."""
-    found = ElementTree.parse(sidecar).iterfind(f".//{name}")
-    return [text.strip() for own in found for text in own.itertext() if text.strip()]
+def read_property(sidecar, name):
+    """Return a property's texts as another program would read them."""
+    elements = ElementTree.parse(sidecar).iterfind(f".//{name}")
+    return [text.strip() for element in elements for text in element.itertext() if text.strip()]
 
 
 def edit(file, old, new):
@@ -104,8 +104,8 @@ def test_a_sidecar_comes_first_and_is_extended(name, tmp_path):
     assert read_metadata(file) == Metadata({"x-default": "New"}, ("sky", "sea"))
     sidecar = write_sidecar(file, description="Ours", keywords=["dog"])
     assert sidecar.samefile(tmp_path / name)
-    assert shown(sidecar, f"{DC}description") == ["New"]
-    assert shown(sidecar, f"{OURS}LatestDescription") == ["Ours"]
+    assert read_property(sidecar, f"{DC}description") == ["New"]
+    assert read_property(sidecar, f"{NEARSIGHT}LatestDescription") == ["Ours"]
 
 
 @pytest.mark.parametrize(
@@ -139,8 +139,8 @@ def test_broken_embedded_metadata_is_named_and_not_hidden(packet, block, tmp_pat
     assert read_metadata(file) == Metadata()
     assert "a.jpg: " in caplog.text
     sidecar = write_sidecar(file, description="Ours", keywords=["dog"])
-    assert not shown(sidecar, f"{DC}*")
-    assert shown(sidecar, f"{OURS}LatestDescription") == ["Ours"]
+    assert not read_property(sidecar, f"{DC}*")
+    assert read_property(sidecar, f"{NEARSIGHT}LatestDescription") == ["Ours"]
 
 
 @pytest.mark.parametrize("name", ["gone.jpg", "gone.mov"])
@@ -155,10 +155,10 @@ def test_later_runs_replace_only_their_own_text(tmp_path):
     original = file.read_bytes(), file.stat().st_mtime_ns
     sidecar = write_sidecar(file, description="First")
     write_sidecar(file, keywords=["sky", "dog", "cat"])
-    assert shown(sidecar, f"{DC}description") == ["First"]
+    assert read_property(sidecar, f"{DC}description") == ["First"]
     write_sidecar(file, description="Second")
-    assert shown(sidecar, f"{DC}description") == ["Second"]
-    assert shown(sidecar, f"{DC}subject") == ["Sky", "sea", "dog", "cat"]
+    assert read_property(sidecar, f"{DC}description") == ["Second"]
+    assert read_property(sidecar, f"{DC}subject") == ["Sky", "sea", "dog", "cat"]
     assert read_metadata(file) == Metadata({}, ("Sky", "sea"))
 
     edit(sidecar, "Second</rdf:li>", "Edited</rdf:li>")
@@ -166,13 +166,13 @@ def test_later_runs_replace_only_their_own_text(tmp_path):
         sidecar.read_text().replace(">cat<", ">Tom<", 2).replace(">Tom<", ">cat<", 1)
     )
     write_sidecar(file, description="Third", keywords=["fox"])
-    assert shown(sidecar, f"{DC}description") == ["Edited"]
-    assert shown(sidecar, f"{DC}subject") == ["Sky", "sea", "Tom", "fox"]
+    assert read_property(sidecar, f"{DC}description") == ["Edited"]
+    assert read_property(sidecar, f"{DC}subject") == ["Sky", "sea", "Tom", "fox"]
     assert read_metadata(file) == Metadata({"x-default": "Edited"}, ("Sky", "sea", "Tom"))
     assert (file.read_bytes(), file.stat().st_mtime_ns) == original
 
 
-def test_a_result_that_equals_a_persons_text_leaves_it_theirs(tmp_path):
+def test_user_text_is_kept_when_a_result_equals_it(tmp_path):
     file = photo(tmp_path / "a.jpg")
     (tmp_path / "a.xmp").write_bytes(xmp("Same", "dog"))
     write_sidecar(file, description="Same", keywords=["dog"])
@@ -183,11 +183,11 @@ def test_a_result_that_equals_a_persons_text_leaves_it_theirs(tmp_path):
 def test_an_embedded_description_is_not_hidden(tmp_path):
     sidecar = write_sidecar(photo(tmp_path / "a.jpg"), description="Ours")
     write_sidecar(photo(tmp_path / "a.jpg", block=iptc(((2, 120), b"Mine"))), description="Again")
-    assert not shown(sidecar, f"{DC}description")
-    assert shown(sidecar, f"{OURS}LatestDescription") == ["Again"]
+    assert not read_property(sidecar, f"{DC}description")
+    assert read_property(sidecar, f"{NEARSIGHT}LatestDescription") == ["Again"]
 
 
-def test_exported_results_are_not_a_persons(tmp_path):
+def test_exported_results_are_not_read_as_user_text(tmp_path):
     sidecar = write_sidecar(photo(tmp_path / "a.jpg"), description="Ours", keywords=["dog"])
     block = iptc(((2, 120), b"Ours"), ((2, 25), b"dog"))
     assert read_metadata(photo(tmp_path / "b.jpg", sidecar.read_bytes(), block)) == Metadata()
@@ -195,21 +195,23 @@ def test_exported_results_are_not_a_persons(tmp_path):
 
 def test_all_else_in_a_sidecar_is_kept(tmp_path):
     file, real = photo(tmp_path / "a.jpg"), tmp_path / "real"
-    real.write_text(DEVELOPED)
+    real.write_text(FOREIGN_SIDECAR)
     real.chmod(0o640)
     (tmp_path / "a.xmp").symlink_to(real)
     write_sidecar(file, description="Ours", keywords=["dog"])
     text, before = real.read_text(), real.stat()
-    assert all(line in text for line in DEVELOPED.split("\n")[:2] + DEVELOPED.split("\n")[3:4])
+    assert all(
+        line in text for line in FOREIGN_SIDECAR.split("\n")[:2] + FOREIGN_SIDECAR.split("\n")[3:4]
+    )
     for part in ("<!-- mine -->", 'dc:Note="a&#xA;&quot;b"', "a&#xD;<![CDATA[<b>]]>", 'end="w"?>'):
         assert part in text
-    assert shown(real, f"{DC}*") == ["Ours", "kite", "dog"]
+    assert read_property(real, f"{DC}*") == ["Ours", "kite", "dog"]
     assert before.st_mode & 0o777 == 0o640
     write_sidecar(file, description="Ours", keywords=["dog"])
     assert real.stat().st_mtime_ns == before.st_mtime_ns
 
 
-def test_namesakes_keep_their_own_results(tmp_path):
+def test_files_with_the_same_stem_keep_separate_results(tmp_path):
     (tmp_path / "a.xmp").write_bytes(xmp("", "mine"))
     first = photo(tmp_path / "a.jpg")
     assert write_sidecar(first, keywords=["jpg"]).name == "a.xmp"
@@ -217,7 +219,7 @@ def test_namesakes_keep_their_own_results(tmp_path):
     for file in (tmp_path / "a.mov", photo(tmp_path / "a.png"), first):
         sidecar = write_sidecar(file, keywords=[file.suffix[1:]])
         assert sidecar.name == ("a.xmp" if file == first else f"{file.name}.xmp")
-        assert shown(sidecar, f"{DC}subject") == ["mine", file.suffix[1:]]
+        assert read_property(sidecar, f"{DC}subject") == ["mine", file.suffix[1:]]
         assert read_metadata(file).keywords == ("mine",)
     assert write_sidecar(photo(tmp_path / "a.png.jpg"), description="A").name == "a.png.jpg.xmp"
 
@@ -230,10 +232,10 @@ def test_a_sidecar_that_names_another_file(other, description, tmp_path):
     assert write_sidecar(tmp_path / "a.jpg", description="Ours").name == "a.jpg.xmp"
 
 
-def test_text_stays_text(tmp_path):
+def test_special_characters_are_escaped_or_removed(tmp_path):
     file, text = photo(tmp_path / "a.jpg"), '</rdf:li> &amp; "]]>" 犬🐕'
     sidecar = write_sidecar(file, description=f"{text}\0\x1b\r\n\udc80\uffff.", keywords=text)
-    assert shown(sidecar, f"{DC}*") == [f"{text} .", text]
+    assert read_property(sidecar, f"{DC}*") == [f"{text} .", text]
     assert read_metadata(file) == Metadata()
 
 
@@ -247,4 +249,4 @@ def test_a_read_only_or_newer_sidecar_is_left(tmp_path):
     edit(sidecar, "Version>1<", "Version>2<")
     with pytest.raises(UnreadableFile, match="newer Nearsight"):
         write_sidecar(file, description="Second")
-    assert shown(sidecar, f"{DC}description") == ["First"]
+    assert read_property(sidecar, f"{DC}description") == ["First"]

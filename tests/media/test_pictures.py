@@ -9,7 +9,7 @@ from nearsight.media import pictures as _pictures
 RED, WHITE = (200, 30, 40), (255, 255, 255)
 
 
-def see_through_palette():
+def transparent_palette():
     picture = Image.new("P", (8, 8), 0)
     picture.putpalette(RED)
     picture.info["transparency"] = 0
@@ -17,11 +17,11 @@ def see_through_palette():
 
 
 @pytest.mark.parametrize(
-    ("name", "picture", "shown"),
+    ("name", "picture", "expected"),
     [
         ("cmyk.jpg", Image.new("RGB", (8, 8), RED).convert("CMYK"), RED),
         ("palette.png", Image.new("RGB", (8, 8), RED).quantize(2), RED),
-        ("clear.gif", see_through_palette(), WHITE),
+        ("clear.gif", transparent_palette(), WHITE),
         ("clear.png", Image.new("RGBA", (8, 8), (0, 0, 0, 0)), WHITE),
         ("half.png", Image.new("LA", (8, 8), (0, 128)), (127,) * 3),
         ("half.webp", Image.new("RGBA", (8, 8), (0, 0, 0, 128)), (127,) * 3),
@@ -33,11 +33,11 @@ def see_through_palette():
         ("plain.webp", Image.new("RGB", (8, 8), RED), RED),
     ],
 )
-def test_loads_as_shown(name, picture, shown, tmp_path):
+def test_loads_as_shown(name, picture, expected, tmp_path):
     picture.save(tmp_path / name)
     loaded = load_picture(tmp_path / name)
     assert loaded.mode == "RGB"
-    np.testing.assert_allclose(loaded.getpixel((4, 4)), shown, atol=3)
+    np.testing.assert_allclose(loaded.getpixel((4, 4)), expected, atol=3)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
@@ -55,17 +55,19 @@ def test_exif_rotation(orientation, turns, suffix, tmp_path):
 def test_a_colour_profile_is_applied_unless_broken(tmp_path):
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
-    for profile, shown in ((swapped, RED[::-1]), (b"nonsense", RED)):
+    for profile, expected in ((swapped, RED[::-1]), (b"nonsense", RED)):
         Image.new("RGB", (8, 8), RED).save(tmp_path / "a.png", icc_profile=profile)
-        np.testing.assert_allclose(load_picture(tmp_path / "a.png").getpixel((0, 0)), shown, atol=2)
+        np.testing.assert_allclose(
+            load_picture(tmp_path / "a.png").getpixel((0, 0)), expected, atol=2
+        )
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "gif", "bmp"])
-@pytest.mark.parametrize("share", [0, 0.01, 0.6])
-def test_a_truncated_picture_is_named(suffix, share, tmp_path, rng):
+@pytest.mark.parametrize("fraction", [0, 0.01, 0.6])
+def test_a_truncated_picture_is_named(suffix, fraction, tmp_path, rng):
     file = tmp_path / f"cut.{suffix}"
     Image.fromarray(rng.integers(256, size=(64, 64, 3), dtype=np.uint8)).save(file)
-    file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
+    file.write_bytes(file.read_bytes()[: int(fraction * file.stat().st_size)])
     with pytest.raises(NearsightError, match=f"cut.{suffix}: "):
         load_picture(file)
 
@@ -94,26 +96,26 @@ def test_heic_colours(tmp_path):
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
     display_p3 = {"color_primaries": 12, "transfer_characteristics": 13, "matrix_coefficients": 6}
-    for options, shown in (
+    for options, expected in (
         ({}, (200, 100, 60)),
         ({"icc_profile": swapped}, (60, 100, 200)),
         (display_p3, (215, 93, 46)),
     ):
         Image.new("RGB", (64, 64), (200, 100, 60)).save(tmp_path / "a.heic", **options)
         np.testing.assert_allclose(
-            load_picture(tmp_path / "a.heic").getpixel((4, 4)), shown, atol=3
+            load_picture(tmp_path / "a.heic").getpixel((4, 4)), expected, atol=3
         )
 
 
 def test_heic_damaged_and_oversized(tmp_path, rng, monkeypatch):
     file = tmp_path / "a.heic"
     Image.fromarray(rng.integers(256, size=(64, 64, 3), dtype=np.uint8)).save(file)
-    whole = file.read_bytes()
-    for share in (0, 0.01, 0.1, 0.6, 0.99):
-        file.write_bytes(whole[: int(share * len(whole))])
+    intact = file.read_bytes()
+    for fraction in (0, 0.01, 0.1, 0.6, 0.99):
+        file.write_bytes(intact[: int(fraction * len(intact))])
         with pytest.raises(NearsightError, match=r"a\.heic: [^\n]+\Z"):
             load_picture(file)
-    file.write_bytes(whole)
+    file.write_bytes(intact)
     monkeypatch.setattr(_pictures, "MAX_PIXELS", 1000)
     with pytest.raises(NearsightError, match="more than 1,000 pixels"):
         load_picture(file)

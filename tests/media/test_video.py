@@ -26,7 +26,7 @@ every_format = pytest.mark.parametrize(("suffix", "codec"), FORMATS)
 
 
 class Pipe(io.RawIOBase):
-    """A muxer cannot go back in this to fill in its header."""
+    """A stream that cannot seek, so a muxer cannot go back to fill in its header."""
 
     def __init__(self, file):
         self.write = file.write
@@ -63,29 +63,29 @@ def write_clip(file, codec="libx264", times=range(40), piped=False, sound=0, opt
     return file
 
 
-def numbers(file, frame):
+def frame_numbers(file, frame):
     return [round((np.mean(picture) - 10) / 6) for picture in load_frames(file, frame)]
 
 
 @every_format
 def test_first_middle_and_evenly_spaced(suffix, codec, tmp_path):
     file = write_clip(tmp_path / f"a.{suffix}", codec)
-    assert numbers(file, "first") == [0]
-    assert numbers(file, "middle") == numbers(file, 1) == [20]
-    assert numbers(file, 4) == [5, 15, 25, 35]
-    assert numbers(file, 40) == list(range(40))
+    assert frame_numbers(file, "first") == [0]
+    assert frame_numbers(file, "middle") == frame_numbers(file, 1) == [20]
+    assert frame_numbers(file, 4) == [5, 15, 25, 35]
+    assert frame_numbers(file, 40) == list(range(40))
 
 
 @every_format
 def test_one_frame(suffix, codec, tmp_path):
     file = write_clip(tmp_path / f"a.{suffix}", codec, times=[0])
-    assert (numbers(file, "middle"), numbers(file, 3)) == ([0], [0, 0, 0])
+    assert (frame_numbers(file, "middle"), frame_numbers(file, 3)) == ([0], [0, 0, 0])
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
 def test_the_middle_of_a_variable_frame_rate_is_in_time(suffix, tmp_path):
     times = [*range(20), 25, 45, 70, *range(90, 100)]
-    assert numbers(write_clip(tmp_path / f"a.{suffix}", times=times), "middle") == [21]
+    assert frame_numbers(write_clip(tmp_path / f"a.{suffix}", times=times), "middle") == [21]
 
 
 @pytest.mark.parametrize(
@@ -99,13 +99,13 @@ def test_the_middle_of_a_variable_frame_rate_is_in_time(suffix, tmp_path):
 )
 def test_no_duration_in_the_header(suffix, codec, options, tmp_path):
     file = write_clip(tmp_path / f"a.{suffix}", codec, piped=True, options=options)
-    assert numbers(file, 4) == [5, 15, 25, 35]
+    assert frame_numbers(file, 4) == [5, 15, 25, 35]
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
 def test_a_late_start_and_longer_sound(suffix, tmp_path):
     file = write_clip(tmp_path / f"a.{suffix}", times=range(30, 70), sound=20)
-    assert (numbers(file, "first"), numbers(file, "middle")) == ([0], [20])
+    assert (frame_numbers(file, "first"), frame_numbers(file, "middle")) == ([0], [20])
 
 
 @pytest.mark.parametrize(("suffix", "codec"), FORMATS[:5])
@@ -116,7 +116,7 @@ def test_a_long_clip_decodes_no_more_than_a_short_one(suffix, codec, tmp_path, m
         _video._decode,
     )
     monkeypatch.setattr(_video, "_decode", lambda *a: (decoded.append(1) or f for f in decode(*a)))
-    assert numbers(file, "middle") == [1010 % 40]
+    assert frame_numbers(file, "middle") == [1010 % 40]
     assert len(decoded) < 25
 
 
@@ -139,15 +139,19 @@ def test_gif(tmp_path):
     first, *rest = (Image.fromarray(grey(number)) for number in range(5))
     first.save(tmp_path / "a.GIF", append_images=rest, duration=[100, 0, 100, 900, 100])
     first.save(tmp_path / "still.gif")
-    assert numbers(tmp_path / "a.GIF", "first") == numbers(tmp_path / "still.gif", "middle") == [0]
-    assert numbers(tmp_path / "a.GIF", 13) == [0, 1, 2, *[3] * 9, 4]
+    assert (
+        frame_numbers(tmp_path / "a.GIF", "first")
+        == frame_numbers(tmp_path / "still.gif", "middle")
+        == [0]
+    )
+    assert frame_numbers(tmp_path / "a.GIF", 13) == [0, 1, 2, *[3] * 9, 4]
 
 
-@pytest.mark.parametrize("share", [0.5, 0.97])
+@pytest.mark.parametrize("fraction", [0.5, 0.97])
 @pytest.mark.parametrize(("suffix", "codec"), FORMATS[:6])
-def test_truncated(suffix, codec, share, tmp_path):
+def test_truncated(suffix, codec, fraction, tmp_path):
     file = write_clip(tmp_path / f"cut.{suffix}", codec)
-    file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
+    file.write_bytes(file.read_bytes()[: int(fraction * file.stat().st_size)])
     with pytest.raises(NearsightError, match=f"cut.{suffix}: the file is truncated"):
         load_frames(file, "first")
 
@@ -155,7 +159,7 @@ def test_truncated(suffix, codec, share, tmp_path):
 def test_data_after_the_end_is_no_fault(tmp_path):
     file = write_clip(tmp_path / "a.mp4")
     file.write_bytes(file.read_bytes() + b"appended by a phone")
-    assert numbers(file, "middle") == [20]
+    assert frame_numbers(file, "middle") == [20]
 
 
 def test_other_faults_are_named(tmp_path):
@@ -180,10 +184,10 @@ def test_other_faults_are_named(tmp_path):
 @every_format
 def test_random_damage_gives_a_frame_or_a_message(suffix, codec, tmp_path, rng):
     file = write_clip(tmp_path / f"a.{suffix}", codec)
-    whole, outcomes = np.frombuffer(file.read_bytes(), np.uint8), []
+    intact, outcomes = np.frombuffer(file.read_bytes(), np.uint8), []
     for _ in range(25):
-        damaged = whole.copy()
-        damaged[rng.integers(len(whole), size=12)] = rng.integers(256, size=12)
+        damaged = intact.copy()
+        damaged[rng.integers(len(intact), size=12)] = rng.integers(256, size=12)
         file.write_bytes(damaged)
         try:
             outcomes.append(len(load_frames(file, 2)) == 2)

@@ -1,4 +1,4 @@
-"""Decoding pictures, choosing the frames of clips, and their descriptions and keywords."""
+"""Decode pictures and clips, and read and write their descriptions and keywords."""
 
 from nearsight.media._metadata import Metadata, read_metadata
 from nearsight.media._sidecars import write_sidecar

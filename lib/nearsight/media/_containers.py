@@ -1,21 +1,27 @@
-"""Whether a video file is as long as it says. FFmpeg plays what there is and keeps quiet."""
+"""Detect a truncated video file by comparing its size with the size in its header.
+
+This check is needed because FFmpeg decodes the part that exists and reports no error.
+"""
 
 import os
 from pathlib import Path
 from typing import BinaryIO
 
-MOST_PARTS = 200_000  # a fragmented MP4 has about two a second
+MAX_BOXES = 200_000  # A fragmented MP4 has about two boxes per second.
 
 
 def missing_bytes(file: Path) -> int:
-    """How much of an MP4, MOV, AVI, MKV or WebM file is cut off. 0 if its header does not say."""
+    """Return how many bytes are cut off the end of an MP4, MOV, AVI, MKV or WebM file.
+
+    The result is 0 if the header gives no size.
+    """
     with file.open("rb") as stream:
-        size, head = os.fstat(stream.fileno()).st_size, stream.read(8)
-        if head[4:] in (b"ftyp", b"moov", b"mdat", b"wide", b"free"):
+        size, header = os.fstat(stream.fileno()).st_size, stream.read(8)
+        if header[4:] in (b"ftyp", b"moov", b"mdat", b"wide", b"free"):
             end = _end_of_boxes(stream, size)
-        elif head[:4] == b"RIFF":
+        elif header[:4] == b"RIFF":
             end = _end_of_riffs(stream, size)
-        elif head[:4] == b"\x1a\x45\xdf\xa3":
+        elif header[:4] == b"\x1a\x45\xdf\xa3":
             end = _end_of_segment(stream)
         else:
             end = 0
@@ -23,15 +29,19 @@ def missing_bytes(file: Path) -> int:
 
 
 def _end_of_boxes(stream: BinaryIO, size: int) -> int:
-    """MP4 is a row of boxes: a 32-bit length (1 if a 64-bit one follows the name), and a name."""
+    """Return the expected size of an MP4, which is a sequence of boxes.
+
+    A box starts with a 32-bit length and a name. A length of 1 means that a 64-bit length follows
+    the name.
+    """
     end = 0
-    for _ in range(MOST_PARTS):
+    for _ in range(MAX_BOXES):
         stream.seek(end)
-        head = stream.read(16)
-        length = int.from_bytes(head[:4])
-        length = int.from_bytes(head[8:]) if length == 1 else length
-        if length < 8 or (end + length > size and head[4:8] not in (b"mdat", b"moov", b"moof")):
-            break  # open-ended, or the data that some phones append
+        header = stream.read(16)
+        length = int.from_bytes(header[:4])
+        length = int.from_bytes(header[8:]) if length == 1 else length
+        if length < 8 or (end + length > size and header[4:8] not in (b"mdat", b"moov", b"moof")):
+            break  # The box has no length, or this is extra data that some phones append.
         end += length
         if end >= size:
             break
@@ -39,29 +49,35 @@ def _end_of_boxes(stream: BinaryIO, size: int) -> int:
 
 
 def _end_of_riffs(stream: BinaryIO, size: int) -> int:
-    """AVI is one RIFF chunk a gigabyte. Written to a pipe, its length is all ones."""
+    """Return the expected size of an AVI, which has one RIFF chunk per gigabyte.
+
+    If the file was written to a pipe, the length is unknown and all its bits are 1.
+    """
     end = 0
     while end < size:
         stream.seek(end)
-        head = stream.read(8)
-        if head[:4] != b"RIFF" or head[4:] == b"\xff" * 4:
+        header = stream.read(8)
+        if header[:4] != b"RIFF" or header[4:] == b"\xff" * 4:
             break
-        end += 8 + int.from_bytes(head[4:], "little")
+        end += 8 + int.from_bytes(header[4:], "little")
     return end
 
 
 def _end_of_segment(stream: BinaryIO) -> int:
-    """Matroska is a header and a segment: each a 4-byte name and a length, all ones if unknown."""
+    """Return the expected size of a Matroska file, which is a header and a segment.
+
+    Both start with a 4-byte id and a length. If the length is unknown, all its bits are 1.
+    """
     end = 0
-    for name in (b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"):
+    for element_id in (b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"):
         stream.seek(end)
-        head = stream.read(12)
-        if head[:4] != name or len(head) < 5:
+        header = stream.read(12)
+        if header[:4] != element_id or len(header) < 5:
             break
-        width = 9 - head[4].bit_length()  # the leading zeros count the length's bytes
-        ones = (1 << 7 * width) - 1
-        length = int.from_bytes(head[4 : 4 + width]) & ones
-        if length == ones:
+        width = 9 - header[4].bit_length()  # The leading zeros tell how many bytes the length has.
+        all_ones = (1 << 7 * width) - 1
+        length = int.from_bytes(header[4 : 4 + width]) & all_ones
+        if length == all_ones:
             break
         end += 4 + width + length
     return end

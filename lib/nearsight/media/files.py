@@ -1,4 +1,4 @@
-"""Pictures and clips alike: finding them, recognising them, and loading what stands for them."""
+"""Find pictures and clips, identify them by their contents, and load their frames."""
 
 import hashlib
 import os
@@ -16,10 +16,11 @@ from nearsight.media.pictures import MAX_PIXELS, animation_frames, load_reduced
 
 PICTURE_SUFFIXES = ".avif .bmp .heic .heif .jfif .jpe .jpeg .jpg .png .ppm .tif .tiff .webp"
 CLIP_SUFFIXES = ".3gp .avi .flv .gif .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .ts .webm .wmv"
-AUDIO_SUFFIXES = ".aac .flac .m4a .mp3 .ogg .opus .wav"  # so that the refusal can say "only audio"
+# Audio files count as clips, so that the error message can say that they hold only audio.
+AUDIO_SUFFIXES = ".aac .flac .m4a .mp3 .ogg .opus .wav"
 MEDIA_SUFFIXES = {*PICTURE_SUFFIXES.split(), *CLIP_SUFFIXES.split()}
 
-SAMPLES, SAMPLE_BYTES = 64, 65_536
+N_SAMPLES, SAMPLE_BYTES = 64, 65_536
 
 
 def is_clip(file: Path) -> bool:
@@ -27,7 +28,10 @@ def is_clip(file: Path) -> bool:
 
 
 def iterate_frames(file: Path, frame: Frame, side: int = MAX_PIXELS) -> Iterator[Image.Image]:
-    """A large picture may come reduced, but with no side shorter than `side`."""
+    """Yield a picture, or the chosen frames of a clip.
+
+    A large JPEG may be decoded at a reduced size, but no side becomes shorter than `side`.
+    """
     frame = check_frame(frame)
     if not is_clip(file):
         yield load_reduced(file, side)
@@ -37,33 +41,67 @@ def iterate_frames(file: Path, frame: Frame, side: int = MAX_PIXELS) -> Iterator
         yield from frames_at(file, moments(frame))
 
 
-def frames_at(clip: Path, shares: Sequence[Fraction]) -> Iterator[Image.Image]:
+def frames_at(clip: Path, fractions: Sequence[Fraction]) -> Iterator[Image.Image]:
     if clip.suffix.lower() == ".gif":
-        return animation_frames(clip, shares)
+        return animation_frames(clip, fractions)
     from nearsight.media._video import video_frames
 
-    return video_frames(clip, shares)
+    return video_frames(clip, fractions)
 
 
 def load_frames(file: str | Path, frame: Frame = "middle") -> list[Image.Image]:
-    """A clip's `first`, `middle` or `key` frames, or that many evenly spaced; or the picture."""
+    """Decode chosen frames of a clip. A picture counts as a clip with one frame.
+
+    The suffix of the file says whether it is a clip. Frames are found by seeking, so the length of
+    the clip hardly affects the time taken.
+
+    Parameters
+    ----------
+    file : str or Path
+        The clip or picture.
+    frame : {"first", "middle", "key"} or int, default="middle"
+        Which frames to decode. `"key"` gives up to three frames that are spread over the clip, and
+        avoids blank frames and titles. A number from 1 to 64 gives that many evenly spaced frames.
+        For a picture, every choice gives the picture once.
+
+    Returns
+    -------
+    list of PIL.Image.Image
+        The frames in RGB, rotated as a video player shows them.
+
+    Raises
+    ------
+    NearsightError
+        If `frame` is not valid, or the file is missing, damaged or has no video.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> red, lime, blue = (Image.new("RGB", (8, 8), name) for name in ("red", "lime", "blue"))
+    >>> red.save("colours.gif", append_images=[lime, blue])
+    >>> [frame.getpixel((0, 0)) for frame in load_frames("colours.gif")]
+    [(0, 255, 0)]
+    >>> len(load_frames("colours.gif", frame=3))
+    3
+    """
     return list(iterate_frames(expanded(file), frame))
 
 
 def content_id(file: Path) -> str:
-    """A name for a file's contents, whatever it is called and wherever it lies.
+    """Return a hash of a file's contents, which does not depend on its name or folder.
 
-    A long clip is known by its size and evenly spread samples, since reading all of it would cost
-    far more than captioning it. Stored corpora hold these names, so the recipe must not change.
+    For a large clip, only its size and evenly spaced samples are hashed, since reading all of it
+    would cost far more than captioning it. Stored corpora hold these ids, so the way they are
+    computed must not change.
     """
     try:
         with file.open("rb") as stream:
             size = os.fstat(stream.fileno()).st_size
-            if not is_clip(file) or size <= SAMPLES * SAMPLE_BYTES:
+            if not is_clip(file) or size <= N_SAMPLES * SAMPLE_BYTES:
                 return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
             state = hashlib.sha256(b"%d:" % size)
-            for sample in range(SAMPLES):
-                stream.seek((size - SAMPLE_BYTES) * sample // (SAMPLES - 1))
+            for sample in range(N_SAMPLES):
+                stream.seek((size - SAMPLE_BYTES) * sample // (N_SAMPLES - 1))
                 state.update(stream.read(SAMPLE_BYTES))
             return state.hexdigest()[:32]
     except (OSError, ValueError) as error:
@@ -71,28 +109,32 @@ def content_id(file: Path) -> str:
 
 
 def located(file: str, relative: str, folder: Path) -> str:
-    """Where a stored file is: in its old place, or else moved along with the folder."""
+    """Return a stored file's old path or, if it moved along with `folder`, its new path."""
     if os.access(file, os.F_OK):
         return file
-    beside = os.path.normpath(f"{folder}/{relative}")
-    return beside if relative and os.access(beside, os.F_OK) else file
+    moved_path = os.path.normpath(f"{folder}/{relative}")
+    return moved_path if relative and os.access(moved_path, os.F_OK) else file
 
 
 def walk(paths: Iterable[str | Path]) -> Iterator[Path | UnreadableFile]:
-    """Files as given, and the pictures and clips under folders, in order, hidden ones aside."""
+    """Yield the given files, and the pictures and clips under the given folders, sorted by name.
+
+    Hidden files and folders are skipped. For an unreadable or empty folder, an error is yielded.
+    """
     for path in map(expanded, paths):
         if not path.is_dir():
             yield path
             continue
         errors: list[OSError] = []
         found: list[Path] = []
-        seen: set[str] = set()
-        for folder, folders, names in os.walk(path, onerror=errors.append, followlinks=True):
-            if os.path.realpath(folder) in seen:  # a link to where we have been
-                folders.clear()
+        visited: set[str] = set()
+        for folder, subfolders, names in os.walk(path, onerror=errors.append, followlinks=True):
+            # A symbolic link has led back to a visited folder.
+            if os.path.realpath(folder) in visited:
+                subfolders.clear()
                 continue
-            seen.add(os.path.realpath(folder))
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            visited.add(os.path.realpath(folder))
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
             files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
             found += [file for file in files if file.suffix.lower() in MEDIA_SUFFIXES]
         yield from found

@@ -1,4 +1,4 @@
-"""Which frames stand for a clip (Du et al., section 3.1), and our `key` frames."""
+"""Choose the frames that represent a clip (Du et al., section 3.1), or its `key` frames."""
 
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
@@ -8,14 +8,15 @@ from PIL import Image
 
 from nearsight._core.errors import NearsightError
 
-MAX_FRAMES, KEY_FRAMES = 64, 3
-CARD = 0.75  # a frame with more than this share in one shade is blank, or a title
+MAX_FRAMES, N_KEY_FRAMES = 64, 3
+# A frame is blank, or a title, if more than this fraction of it has one colour.
+BLANK_THRESHOLD = 0.75
 
 Frame = str | int
 
 
 def check_frame(frame: Frame) -> str:
-    """`first`, `middle`, `key` or a number of evenly spaced frames. One such is `middle`."""
+    """Return `first`, `middle`, `key` or a number of frames, as text. 1 becomes `middle`."""
     name = str(frame).strip().lower()
     if name.isdecimal() and 1 <= int(name) <= MAX_FRAMES:
         return "middle" if int(name) == 1 else str(int(name))
@@ -27,29 +28,37 @@ def check_frame(frame: Frame) -> str:
 
 
 def moments(frame: Frame) -> list[Fraction]:
-    """As shares of the running time. n frames are the middles of n equal parts."""
+    """Return the times of the frames as fractions of the duration.
+
+    For n frames, these are the middles of n equal parts.
+    """
     name = check_frame(frame)
     if name == "first":
         return [Fraction(0)]
-    count = {"middle": 1, "key": KEY_FRAMES}.get(name) or int(name)
+    count = {"middle": 1, "key": N_KEY_FRAMES}.get(name) or int(name)
     return [Fraction(2 * part + 1, 2 * count) for part in range(count)]
 
 
-def is_card(picture: Image.Image) -> bool:
-    """Whether it is black, blank, or a title on a plain ground."""
-    shades = np.asarray(picture.resize((96, 64), Image.Resampling.NEAREST), np.int16).reshape(-1, 3)
-    return bool((abs(shades - np.median(shades, axis=0)).max(axis=1) <= 10).mean() > CARD)
+def is_blank(picture: Image.Image) -> bool:
+    """Return whether a picture is black, blank, or a title on a plain background."""
+    pixels = np.asarray(picture.resize((96, 64), Image.Resampling.NEAREST), np.int16).reshape(-1, 3)
+    return bool(
+        (abs(pixels - np.median(pixels, axis=0)).max(axis=1) <= 10).mean() > BLANK_THRESHOLD
+    )
 
 
 def key_frames(load: Callable[[Sequence[Fraction]], Iterator[Image.Image]]) -> list[Image.Image]:
-    """Three evenly spaced frames that are no cards, or as many as nine such places offer.
+    """Return up to three frames that are not blank.
 
-    `load` gives the frames at some shares of the running time. A clip of only cards keeps them.
+    Three evenly spaced frames are tried first, and then six more between them. If all nine are
+    blank, the first three are returned. `load` decodes the frames at fractions of the duration.
     """
-    usual = list(load(moments("key")))
-    frames = [each for each in usual if not is_card(each)]
-    if len(frames) < KEY_FRAMES:
-        between = [share for share in moments(3 * KEY_FRAMES) if share not in moments("key")]
-        spare = [each for each in load(between) if not is_card(each)]
-        frames += spare[:: max(1, len(spare) // (KEY_FRAMES - len(frames)))]
-    return frames[:KEY_FRAMES] or usual
+    default_frames = list(load(moments("key")))
+    frames = [frame for frame in default_frames if not is_blank(frame)]
+    if len(frames) < N_KEY_FRAMES:
+        extra_fractions = [
+            fraction for fraction in moments(3 * N_KEY_FRAMES) if fraction not in moments("key")
+        ]
+        extra_frames = [frame for frame in load(extra_fractions) if not is_blank(frame)]
+        frames += extra_frames[:: max(1, len(extra_frames) // (N_KEY_FRAMES - len(frames)))]
+    return frames[:N_KEY_FRAMES] or default_frames

@@ -1,6 +1,6 @@
-"""Whether two files whose features agree also show the same pixels.
+"""Check whether two files with similar features also have similar pixels.
 
-Features alone take two pages of text for one, or two clips that are both black halfway through.
+Features alone confuse two pages of text, or two clips that are both black in the middle.
 """
 
 from pathlib import Path
@@ -9,20 +9,24 @@ import numpy as np
 from PIL import Image
 
 from nearsight.media.files import iterate_frames
-from nearsight.media.frames import is_card
+from nearsight.media.frames import is_blank
 
-LEAST, LEAST_FOR_CARDS = 0.9, 0.98  # correlations
+MIN_CORRELATION, MIN_CORRELATION_IF_BLANK = 0.9, 0.98
 
 
 def look_the_same(first: Path, second: Path) -> bool:
-    """By miniatures of their key frames."""
+    """Compare small versions of the key frames of two files."""
     frames = [list(iterate_frames(file, "key", 256)) for file in (first, second)]
-    return len(frames[0]) == len(frames[1]) and all(map(_agree, *frames))
+    return len(frames[0]) == len(frames[1]) and all(map(_pixels_correlate, *frames))
 
 
-def _agree(*pair: Image.Image) -> bool:
-    """A mostly blank picture is told from another only by its details."""
-    side, least = (64, LEAST_FOR_CARDS) if any(map(is_card, pair)) else (8, LEAST)
-    a, b = (np.asarray(own.resize((side, side), Image.Resampling.BOX), float) for own in pair)
+def _pixels_correlate(*pair: Image.Image) -> bool:
+    """Compare two pictures. Mostly blank ones differ only in details, so their test is stricter."""
+    side, threshold = (
+        (64, MIN_CORRELATION_IF_BLANK) if any(map(is_blank, pair)) else (8, MIN_CORRELATION)
+    )
+    a, b = (
+        np.asarray(picture.resize((side, side), Image.Resampling.BOX), float) for picture in pair
+    )
     a, b = a - a.mean(axis=(0, 1)), b - b.mean(axis=(0, 1))
-    return bool((a * b).sum() > least * np.linalg.norm(a) * np.linalg.norm(b))
+    return bool((a * b).sum() > threshold * np.linalg.norm(a) * np.linalg.norm(b))

@@ -1,4 +1,4 @@
-"""Files as pictures of the size that patch descriptors are made for."""
+"""Load pictures and clips at the size that the patch descriptors are designed for."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,13 +11,15 @@ from nearsight._core.threads import spans, thread_map
 from nearsight.media.files import content_id, is_clip, iterate_frames
 from nearsight.media.pictures import load_reduced
 
-SIDE = 500  # that of the papers' photos
+MAX_SIDE = 500  # This is the size of the photos in the papers.
 
 
 def load_photo(file: Path) -> Image.Image:
-    """A picture or a clip's middle frame, shrunk if a side is above 500 pixels."""
-    picture = next(iterate_frames(file, "middle")) if is_clip(file) else load_reduced(file, SIDE)
-    picture.thumbnail((SIDE, SIDE), Image.Resampling.LANCZOS)
+    """Load a picture or a clip's middle frame, and shrink it to at most 500 pixels per side."""
+    picture = (
+        next(iterate_frames(file, "middle")) if is_clip(file) else load_reduced(file, MAX_SIDE)
+    )
+    picture.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.LANCZOS)
     return picture
 
 
@@ -30,14 +32,17 @@ class Photos:
     def __len__(self) -> int:
         return len(self.files)
 
-    def __getitem__(self, number: int) -> Image.Image:
-        return load_photo(self.files[number])
+    def __getitem__(self, index: int) -> Image.Image:
+        return load_photo(self.files[index])
 
 
 def survey(files: Sequence[Path], skip: Callable[[str], object]) -> Iterator[tuple[int, str, int]]:
-    """The position, content id and pixels of each file that can be read."""
+    """Yield the position, content id and number of pixels of each readable file.
 
-    def look(file: Path) -> tuple[str, int]:
+    `skip` is called with the error message of every other file.
+    """
+
+    def inspect(file: Path) -> tuple[str, int]:
         try:
             picture = load_photo(file)
             return content_id(file), picture.width * picture.height
@@ -46,9 +51,11 @@ def survey(files: Sequence[Path], skip: Callable[[str], object]) -> Iterator[tup
 
     with progress(len(files), "Reading", "photos") as bar:
         for span in spans(len(files), 256):
-            for place, (text, pixels) in enumerate(thread_map(look, files[span]), span.start):
-                if pixels:
-                    yield place, text, pixels
+            for position, (id_or_error, n_pixels) in enumerate(
+                thread_map(inspect, files[span]), span.start
+            ):
+                if n_pixels:
+                    yield position, id_or_error, n_pixels
                 else:
-                    skip(text)
+                    skip(id_or_error)
             bar.update(span.stop - span.start)

@@ -1,4 +1,7 @@
-"""A video as a row of shots. A cut is a change between two frames that dwarfs those around it."""
+"""Divide a video into shots.
+
+A cut is a change between two frames that is much larger than the changes around it.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,51 +13,53 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import median_filter
 
-from nearsight.media._video import miniatures, video_frames
+from nearsight.media._video import downscaled_frames, video_frames
 from nearsight.media.frames import key_frames
 
-LEAST_CHANGE, TIMES_THE_USUAL = 18, 2.5  # the first in levels of 255, averaged over the pixels
-SHORTEST, LONGEST = 1, 20  # seconds. A long take is divided, which also catches slow dissolves.
+MIN_CHANGE = 18  # This is a mean absolute difference between pixels, on a scale of 0 to 255.
+MIN_RATIO_TO_MEDIAN = 2.5
+# A longer shot is divided into parts, which also handles slow dissolves between scenes.
+MIN_SHOT_SECONDS, MAX_SHOT_SECONDS = 1, 20
 
 
 @dataclass(frozen=True)
 class Shot:
-    """Times are in seconds. `length` is that of the whole video."""
+    """A part of a video. All times are in seconds."""
 
     file: Path
     start: Fraction
     end: Fraction
-    length: Fraction
+    video_duration: Fraction
 
     def frames(self) -> list[Image.Image]:
-        def load(shares: Sequence[Fraction]) -> Iterator[Image.Image]:
-            times = (self.start + share * (self.end - self.start) for share in shares)
-            return video_frames(self.file, [time / (self.length or 1) for time in times])
+        def load(fractions: Sequence[Fraction]) -> Iterator[Image.Image]:
+            times = (self.start + fraction * (self.end - self.start) for fraction in fractions)
+            return video_frames(self.file, [time / (self.video_duration or 1) for time in times])
 
         return key_frames(load)
 
 
 def find_shots(file: Path) -> list[Shot]:
-    """They cover the video without a gap."""
-    times, changes, last = [], [], None
-    for time, frame in miniatures(file, (32, 18)):
-        if frame is not None and last is not None:
+    """Return the shots in order. They cover the whole video without gaps."""
+    times, changes, previous_frame = [], [], None
+    for time, frame in downscaled_frames(file, (32, 18)):
+        if frame is not None and previous_frame is not None:
             times.append(time)
-            changes.append(np.abs(frame.astype(np.int16) - last).mean())
-        last, length = frame, time
-    usual = median_filter(np.array(changes), size=9, mode="mirror")
+            changes.append(np.abs(frame.astype(np.int16) - previous_frame).mean())
+        previous_frame, video_duration = frame, time
+    local_medians = median_filter(np.array(changes), size=9, mode="mirror")
 
     cuts = [Fraction(0)]
-    for (before, time), change, around in zip(
-        pairwise([*cuts, *times]), changes, usual, strict=True
+    for (previous_time, time), change, local_median in zip(
+        pairwise([*cuts, *times]), changes, local_medians, strict=True
     ):
-        is_slide = time - before > SHORTEST
-        is_cut = change > max(LEAST_CHANGE, 0 if is_slide else TIMES_THE_USUAL * around)
-        if is_cut and min(time - cuts[-1], length - time) >= SHORTEST:
+        is_slide = time - previous_time > MIN_SHOT_SECONDS
+        is_cut = change > max(MIN_CHANGE, 0 if is_slide else MIN_RATIO_TO_MEDIAN * local_median)
+        if is_cut and min(time - cuts[-1], video_duration - time) >= MIN_SHOT_SECONDS:
             cuts.append(time)
     shots = []
-    for start, end in pairwise([*cuts, length]):
-        parts = max(1, -((start - end) // LONGEST))
-        edges = (start + (end - start) * part / parts for part in range(parts + 1))
-        shots += [Shot(file, *span, length) for span in pairwise(edges)]
+    for start, end in pairwise([*cuts, video_duration]):
+        n_parts = max(1, -((start - end) // MAX_SHOT_SECONDS))
+        edges = (start + (end - start) * part / n_parts for part in range(n_parts + 1))
+        shots += [Shot(file, *span, video_duration) for span in pairwise(edges)]
     return shots

@@ -11,14 +11,17 @@ from nearsight.media.files import iterate_frames
 
 
 def thumbnail(picture: Image.Image, side: int = 160) -> str:
-    """A small square JPEG as a data URL, so that a page needs no other file."""
+    """Return a small square JPEG as a data URL, so that a page needs no other file."""
     buffer = io.BytesIO()
     ImageOps.fit(picture, (side, side)).save(buffer, "JPEG", quality=80)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def picture_or_blank(file: str | Path | None, frame: str = "middle") -> str:
-    """The file's thumbnail, or "" if it is gone: a corpus or an index works without its files."""
+    """Return a file's thumbnail, or "" if it cannot be read.
+
+    This is not an error, because a corpus or an index also works without its files.
+    """
     try:
         return thumbnail(next(iterate_frames(Path(file), frame))) if file else ""
     except NearsightError:

@@ -1,4 +1,4 @@
-"""An XMP packet (ISO 16684-1), edited in place so that what other programs wrote survives."""
+"""Read an XMP packet (ISO 16684-1), and edit it in place to keep what other programs wrote."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -8,7 +8,7 @@ from xml.parsers.expat import ExpatError
 from xml.sax.saxutils import escape
 
 MAX_BYTES = 16 * 2**20
-DEFAULT = "x-default"
+DEFAULT_LANGUAGE = "x-default"
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 NAMESPACES = {
@@ -16,7 +16,7 @@ NAMESPACES = {
     "nearsight": "urn:nearsight:xmp/",
     "photoshop": "http://ns.adobe.com/photoshop/1.0/",
 }
-EMPTY = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
+EMPTY_PACKET = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="{RDF}">
   <rdf:Description rdf:about="" xmlns:dc="{NAMESPACES["dc"]}"
     xmlns:nearsight="{NAMESPACES["nearsight"]}">
@@ -24,28 +24,33 @@ EMPTY = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
  </rdf:RDF>
 </x:xmpmeta>""".encode()
 
-_ILLEGAL = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
-_IN_TEXT = {"\r": "&#xD;"}
-_IN_ATTRIBUTE = _IN_TEXT | {"\n": "&#xA;", "\t": "&#x9;", '"': "&quot;"}
+_ILLEGAL_CHARACTERS = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_TEXT_ESCAPES = {"\r": "&#xD;"}
+_ATTRIBUTE_ESCAPES = _TEXT_ESCAPES | {"\n": "&#xA;", "\t": "&#x9;", '"': "&quot;"}
 
-Node = Any  # of minidom, which unlike ElementTree keeps prefixes, comments and instructions
+# A minidom node. Unlike ElementTree, minidom keeps prefixes, comments and processing instructions.
+Node = Any
 
 
-def plain(text: str) -> str:
-    """On one line, and without the characters that XML cannot hold."""
-    return " ".join(_ILLEGAL.sub(" ", text).split())
+def clean_text(text: str) -> str:
+    """Put text on one line, and remove the characters that XML forbids."""
+    return " ".join(_ILLEGAL_CHARACTERS.sub(" ", text).split())
 
 
 class Packet:
-    """Properties are named as in `dc:subject`, whatever prefix the packet gives that namespace."""
+    """A parsed XMP packet.
 
-    def __init__(self, data: bytes = EMPTY) -> None:
-        """Raises `ValueError` with the reason."""
+    Methods take a property's usual name, such as `dc:subject`, even if the packet uses another
+    prefix for that namespace.
+    """
+
+    def __init__(self, data: bytes = EMPTY_PACKET) -> None:
+        """Parse the packet. Invalid XMP raises `ValueError` with the reason."""
         if len(data) > MAX_BYTES:
             raise ValueError(f"the XMP is larger than {MAX_BYTES // 2**20} MiB")
         if b"<!DOCTYPE" in data.replace(b"\0", b""):
             raise ValueError("XMP may not have a DOCTYPE")
-        if b"\0" not in data[:4]:  # not UTF-16
+        if b"\0" not in data[:4]:  # In UTF-16, zero bytes are part of the text and must stay.
             data = data.strip(b"\0 \t\r\n")
         try:
             self._document: Node = minidom.parseString(data)
@@ -57,15 +62,15 @@ class Packet:
         self._root = roots[0]
 
     def entries(self, name: str) -> list[tuple[str, str]]:
-        """The language and text of each value that is not blank."""
+        """Return the language and text of each value that is not blank."""
         entries = []
         for node in self._properties(name):
             if node.nodeType == node.ATTRIBUTE_NODE:
-                entries.append((DEFAULT, plain(node.value)))
+                entries.append((DEFAULT_LANGUAGE, clean_text(node.value)))
                 continue
             for item in node.getElementsByTagNameNS(RDF, "li") or [node]:
                 language = item.getAttributeNS(XML_NAMESPACE, "lang").lower()
-                entries.append((language or DEFAULT, _text(item)))
+                entries.append((language or DEFAULT_LANGUAGE, _text(item)))
         return [(language, text) for language, text in entries if text]
 
     def texts(self, name: str) -> list[str]:
@@ -88,17 +93,17 @@ class Packet:
                 self._new_property(name).appendChild(self._document.createTextNode(text))
 
     def set_alternative(self, name: str, text: str) -> None:
-        """One text in the default language, in place of all alternatives."""
+        """Replace the texts in all languages with one text in the default language."""
         if [text] != self.texts(name):
             self.remove(name)
             item = self._new_item(self._new_rdf(self._new_property(name), "Alt"), text)
-            item.setAttributeNS(XML_NAMESPACE, "xml:lang", DEFAULT)
+            item.setAttributeNS(XML_NAMESPACE, "xml:lang", DEFAULT_LANGUAGE)
 
     def edit_bag(self, name: str, add: Iterable[str], drop: Collection[str]) -> None:
-        """The other items stay as they are."""
-        elements = [own for own in self._properties(name) if own.nodeType == own.ELEMENT_NODE]
-        bags = [bag for own in elements for bag in _children(own, RDF, "Bag", "Seq")]
-        if not bags:  # absent, or a bare text
+        """Add and drop items of a list property. The other items stay as they are."""
+        elements = [node for node in self._properties(name) if node.nodeType == node.ELEMENT_NODE]
+        bags = [bag for element in elements for bag in _children(element, RDF, "Bag", "Seq")]
+        if not bags:  # The property is absent, or holds a single text instead of a list.
             add = [*(text for text in self.texts(name) if text not in drop), *add]
             self.remove(name)
             bags = [self._new_rdf(self._new_property(name), "Bag")]
@@ -115,42 +120,42 @@ class Packet:
                 self.edit_bag(name, texts, ())
 
     def __bytes__(self) -> bytes:
-        nodes = ("".join(_serialised(node)) for node in self._document.childNodes)
+        nodes = ("".join(_serialise(node)) for node in self._document.childNodes)
         return "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', *nodes, ""]).encode()
 
     def _properties(self, name: str) -> list[Node]:
-        """The photo's own, and not those nested in others, which describe other things."""
-        prefix, local = name.split(":")
+        """Return the top-level properties with this name. Nested ones are not about the photo."""
+        prefix, local_name = name.split(":")
         found = []
-        for host in _children(self._root, RDF, "Description"):
-            found += _children(host, NAMESPACES[prefix], local)
-            if host.hasAttributeNS(NAMESPACES[prefix], local):
-                found.append(host.getAttributeNodeNS(NAMESPACES[prefix], local))
+        for description in _children(self._root, RDF, "Description"):
+            found += _children(description, NAMESPACES[prefix], local_name)
+            if description.hasAttributeNS(NAMESPACES[prefix], local_name):
+                found.append(description.getAttributeNodeNS(NAMESPACES[prefix], local_name))
         return found
 
     def _new_property(self, name: str) -> Node:
-        hosts = _children(self._root, RDF, "Description")
-        host = hosts[0] if hosts else self._new_rdf(self._root, "Description")
+        descriptions = _children(self._root, RDF, "Description")
+        description = descriptions[0] if descriptions else self._new_rdf(self._root, "Description")
         prefix = name.split(":")[0]
         element = self._document.createElementNS(NAMESPACES[prefix], name)
-        if host.getAttribute(f"xmlns:{prefix}") != NAMESPACES[prefix]:
+        if description.getAttribute(f"xmlns:{prefix}") != NAMESPACES[prefix]:
             element.setAttribute(f"xmlns:{prefix}", NAMESPACES[prefix])
-        return self._append(host, element)
+        return self._append(description, element)
 
     def _new_item(self, array: Node, text: str) -> Node:
         item = self._new_rdf(array, "li")
         item.appendChild(self._document.createTextNode(text))
         return item
 
-    def _new_rdf(self, parent: Node, local: str) -> Node:
-        kin = parent if parent.namespaceURI == RDF else parent.parentNode
-        name = f"{kin.prefix}:{local}" if kin.prefix else local
+    def _new_rdf(self, parent: Node, local_name: str) -> Node:
+        rdf_ancestor = parent if parent.namespaceURI == RDF else parent.parentNode
+        name = f"{rdf_ancestor.prefix}:{local_name}" if rdf_ancestor.prefix else local_name
         return self._append(parent, self._document.createElementNS(RDF, name))
 
     def _append(self, parent: Node, element: Node) -> Node:
-        """On a line of its own, indented by its depth."""
-        indent, above = "\n", parent
-        while (above := above.parentNode) is not self._document:
+        """Append an element on a new line, indented by its depth."""
+        indent, ancestor = "\n", parent
+        while (ancestor := ancestor.parentNode) is not self._document:
             indent += " "
         if not _is_blank(parent.lastChild):
             parent.appendChild(self._document.createTextNode(indent))
@@ -160,14 +165,18 @@ class Packet:
 
 def _children(parent: Node, namespace: str, *names: str) -> list[Node]:
     return [
-        own for own in parent.childNodes if own.namespaceURI == namespace and own.localName in names
+        child
+        for child in parent.childNodes
+        if child.namespaceURI == namespace and child.localName in names
     ]
 
 
 def _text(element: Node) -> str:
-    """A value that has qualifiers is in an `rdf:value`."""
+    """Return an element's text. If the value has qualifiers, the text is inside `rdf:value`."""
     element = next(iter(element.getElementsByTagNameNS(RDF, "value")), element)
-    return plain("".join(own.data for own in element.childNodes if isinstance(own, minidom.Text)))
+    return clean_text(
+        "".join(child.data for child in element.childNodes if isinstance(child, minidom.Text))
+    )
 
 
 def _is_blank(node: Node) -> bool:
@@ -180,19 +189,19 @@ def _detach(element: Node) -> None:
     element.parentNode.removeChild(element)
 
 
-def _serialised(node: Node) -> Iterator[str]:
-    """Before Python 3.13, `toxml` loses the line breaks in attributes."""
+def _serialise(node: Node) -> Iterator[str]:
+    """Yield a node as XML. Before Python 3.13, `toxml` loses the line breaks in attributes."""
     if node.nodeType == node.TEXT_NODE:
-        yield escape(node.data, _IN_TEXT)
+        yield escape(node.data, _TEXT_ESCAPES)
     elif node.nodeType != node.ELEMENT_NODE:
         yield node.toxml()
     else:
         gap = "\n    " if len(node.attributes) > 2 else " "
         yield f"<{node.tagName}"
         for name, value in node.attributes.items():
-            yield f'{gap}{name}="{escape(value, _IN_ATTRIBUTE)}"'
+            yield f'{gap}{name}="{escape(value, _ATTRIBUTE_ESCAPES)}"'
         yield ">" if node.childNodes else "/>"
         for child in node.childNodes:
-            yield from _serialised(child)
+            yield from _serialise(child)
         if node.childNodes:
             yield f"</{node.tagName}>"
