@@ -12,15 +12,15 @@ PRESENT = [0, 1199, 1200, 1299, 1300, 1969]
 @pytest.fixture
 def msvd(tmp_path):
     (tmp_path / "YouTubeClips").mkdir()
-    for place in PRESENT:
-        (tmp_path / "YouTubeClips" / f"{NAMES[place]}.avi").touch()
+    for position in PRESENT:
+        (tmp_path / "YouTubeClips" / f"{NAMES[position]}.avi").touch()
     return tmp_path
 
 
 def assert_papers_split(dataset):
     expected = {"train": PRESENT[:4], "tune": PRESENT[2:4], "test": PRESENT[4:]}
     assert {
-        split: [NAMES.index(i.id) for i in own] for split, own in dataset.splits.items()
+        split: [NAMES.index(i.id) for i in items] for split, items in dataset.splits.items()
     } == expected
     assert (len(dataset.split("all")), len(dataset.absent)) == (6, 1964)
     assert dataset.split()[0].captions == ("a cat, asleep",)
@@ -71,7 +71,7 @@ def test_msrvtt(tmp_path):
         (tmp_path / file).parent.mkdir(exist_ok=True)
         (tmp_path / file).touch()
     dataset = load_dataset(tmp_path)
-    captions = {split: [item.captions for item in own] for split, own in dataset.splits.items()}
+    captions = {split: [item.captions for item in items] for split, items in dataset.splits.items()}
     assert captions == {
         "train": [("of video0",)],
         "tune": [("of video1",)],

@@ -57,7 +57,7 @@ def test_refuses(read, text, message, tmp_path):
 def test_a_table_in_a_folder_is_read_or_named(tmp_path, caplog):
     (tmp_path / "a.jpg").touch()
     (tmp_path / "album.csv").touch()
-    assert [own.id for own in load(tmp_path)] == ["a.jpg"]
+    assert [document.id for document in load(tmp_path)] == ["a.jpg"]
     assert "album.csv is not read" in caplog.text
     (tmp_path / "documents.jsonl").write_text('{"id": 1}')
     assert load(tmp_path) == [Document("1")]

@@ -24,7 +24,7 @@ def test_mirflickr(lists, tmp_path):
     file = tmp_path / "mirflickr/im4.jpg"
     assert dataset.split("test")[0] == Item("im4", file, (), ("animals", "dog"), ("sea", "nörd"))
     write(tmp_path, {"train.txt": "4\n", "test.txt": "1\n2\n"})
-    assert [len(own) for own in load_dataset(tmp_path).splits.values()] == [1, 2]
+    assert [len(items) for items in load_dataset(tmp_path).splits.values()] == [1, 2]
 
 
 def test_real_mirflickr(real_data):

@@ -22,7 +22,7 @@ from nearsight.datasets.releases import RELEASES
 from nearsight.search._wordnet import find_wordnet
 from nearsight.study.splits import open_dataset
 
-STARTER = Path("data/coco-val2017")
+VAL2017 = Path("data/coco-val2017")
 
 
 def picture(seed):
@@ -86,7 +86,7 @@ FILES = {
 
 
 class Publisher(BaseHTTPRequestHandler):
-    """`script` has an entry for each request: a status, a login page, or the bytes before a cut."""
+    """A test server. `script` gives each request a status, a content type or a byte limit."""
 
     def do_GET(self):
         server, content = self.server, self.server.files[self.path[1:]]
@@ -113,13 +113,14 @@ def server(monkeypatch, tmp_path):
     with HTTPServer(("127.0.0.1", 0), Publisher) as server:
         server.files, server.script, server.asked, server.has_ranges = dict(FILES), [], [], True
 
-        def local(own):
-            algorithm = own.checksum.partition(":")[0]
+        def local(download):
+            algorithm = download.checksum.partition(":")[0]
             checksum = (
-                algorithm and f"{algorithm}:{hashlib.new(algorithm, FILES[own.name]).hexdigest()}"
+                algorithm
+                and f"{algorithm}:{hashlib.new(algorithm, FILES[download.name]).hexdigest()}"
             )
-            address = f"http://127.0.0.1:{server.server_port}/{own.name}"
-            return replace(own, address=address, checksum=checksum)
+            address = f"http://127.0.0.1:{server.server_port}/{download.name}"
+            return replace(download, address=address, checksum=checksum)
 
         for name, release in RELEASES.items():
             downloads = tuple(map(local, release.downloads))
@@ -132,7 +133,7 @@ def server(monkeypatch, tmp_path):
         server.shutdown()
 
 
-def refusal(*arguments):
+def error_message(*arguments):
     with pytest.raises(SystemExit) as stop:
         main(["data", *arguments])
     assert stop.value.code.startswith("Error: ") and "\n" not in stop.value.code
@@ -150,17 +151,21 @@ def names(folder):
 def test_what_is_fetched_can_be_read_and_is_fetched_once(name, sizes, run, server):
     assert run("data", "fetch", name, "--data", "sets") == f"sets/{name}\n"
     assert list(map(len, load_dataset(f"sets/{name}").splits.values())) == sizes
-    assert not [own for own in names(f"sets/{name}") if own.endswith((".zip", ".tar", ".partial"))]
+    assert not [
+        file_name
+        for file_name in names(f"sets/{name}")
+        if file_name.endswith((".zip", ".tar", ".partial"))
+    ]
     run("data", "fetch", name, "--data", "sets")
     assert len(server.asked) == len(RELEASES[name].downloads)
     states = {line.split()[0]: line for line in run("data", "list", "--data", "sets").splitlines()}
     assert "present" in states[name] and "absent" in states["flickr8k"]
 
 
-def test_the_starter_leads_to_captions_and_to_the_study(run, network):
+def test_val2017_works_for_captions_and_for_the_study(run, network):
     run("data", "fetch", "coco-val2017")
-    assert "holds 20 items" in run("corpus", "build", "corpus", STARTER)
-    assert ": Photo " in run("caption", "corpus", STARTER / "val2017/3.jpg", "--method", "paper")
+    assert "holds 20 items" in run("corpus", "build", "corpus", VAL2017)
+    assert ": Photo " in run("caption", "corpus", VAL2017 / "val2017/3.jpg", "--method", "paper")
     dataset = open_dataset("coco-val2017", Path("data"))
     assert [len(dataset.split(name)) for name in ("train", "tune", "test", "all")] == [14, 3, 3, 20]
 
@@ -173,13 +178,13 @@ def test_search_finds_the_fetched_wordnet(run, monkeypatch, tmp_path):
 
 
 def test_flickr8k_is_requested_and_then_unpacked(run, server):
-    assert "forms.illinois.edu/sec/1713398" in refusal("fetch", "flickr8k")
+    assert "forms.illinois.edu/sec/1713398" in error_message("fetch", "flickr8k")
     (folder := Path("data/flickr8k")).mkdir(parents=True)
     photos = zipped({"Flicker8k_Dataset/a.jpg": picture(0), "__MACOSX/._Flicker8k_Dataset": ""})
     lists = {f"Flickr_8k.{part}Images.txt": "a.jpg" for part in ("train", "dev", "test")}
     (folder / "Flickr8k_text.zip").write_bytes(zipped(lists | {"Flickr8k.token.txt": "a.jpg#0 A"}))
     (folder / "Flickr8k_Dataset.zip").write_bytes(photos[:-30])
-    assert "Flickr8k_Dataset.zip cannot be unpacked" in refusal("fetch", "flickr8k")
+    assert "Flickr8k_Dataset.zip cannot be unpacked" in error_message("fetch", "flickr8k")
     assert (folder / "Flickr8k_Dataset.zip").exists()
 
     (folder / "Flickr8k_Dataset.zip").write_bytes(photos)
@@ -198,7 +203,7 @@ def test_size_and_terms_come_before_any_request(server, capsys, monkeypatch):
     assert not server.asked and not Path("data").exists()
 
 
-def test_cut_connections_cost_no_byte_twice(run, server):
+def test_a_retry_downloads_no_byte_twice(run, server):
     server.script = [{"cut": 1000}, {"status": 503}, {"cut": 500}, {"cut": 1}, {"cut": 1}]
     run("data", "fetch", "coco-val2017")
     assert [start for _, start in server.asked] == [0, 1000, 1000, 1500, 1501, 1502, 0]
@@ -206,14 +211,14 @@ def test_cut_connections_cost_no_byte_twice(run, server):
 
 @pytest.mark.parametrize("has_ranges", [True, False])
 @pytest.mark.parametrize("fault", [{"cut": 0, "status": 500}, {"type": "text/html"}])
-def test_a_later_fetch_carries_on(fault, has_ranges, run, server):
+def test_a_later_fetch_resumes(fault, has_ranges, run, server):
     server.script, server.has_ranges = [{"cut": 1000}, fault, fault], has_ranges
-    assert "the same command then carries on" in refusal("fetch", "coco-val2017")
-    assert names(STARTER) == [".partial"]
+    assert "the same command then carries on" in error_message("fetch", "coco-val2017")
+    assert names(VAL2017) == [".partial"]
     assert "not unpacked: val2017.zip" in run("data", "check", status=1)
     run("data", "fetch", "coco-val2017")
     assert server.asked[3] == ("val2017.zip", 1000)
-    assert (STARTER / "val2017/19.jpg").read_bytes() == picture(19)
+    assert (VAL2017 / "val2017/19.jpg").read_bytes() == picture(19)
 
 
 def test_ctrl_c_while_unpacking_keeps_the_download_and_no_half_folder(run, server, monkeypatch):
@@ -224,10 +229,10 @@ def test_ctrl_c_while_unpacking_keeps_the_download_and_no_half_folder(run, serve
     with monkeypatch.context() as patch:
         patch.setattr(fetching, "_unpack", interrupted)
         run("data", "fetch", "coco-val2017", status=130)
-    assert not list(STARTER.rglob("val2017"))
+    assert not list(VAL2017.rglob("val2017"))
     run("data", "fetch", "coco-val2017")
     assert server.asked[1] == ("val2017.zip", len(FILES["val2017.zip"]))
-    assert len(names(STARTER / "val2017")) == 20
+    assert len(names(VAL2017 / "val2017")) == 20
 
 
 @pytest.mark.parametrize(
@@ -241,21 +246,21 @@ def test_ctrl_c_while_unpacking_keeps_the_download_and_no_half_folder(run, serve
 )
 def test_a_wrong_download_is_not_kept(name, content, message, run, server):
     server.files[RELEASES[name].downloads[0].name] = content
-    assert message in refusal("fetch", name)
+    assert message in error_message("fetch", name)
     assert names(f"data/{name}") == [".partial"]
     server.files = FILES
     run("data", "fetch", name)
 
 
-def test_each_obstacle_gets_one_line(server):
-    assert "Choose from: coco-val2017" in refusal("fetch", "koko")
+def test_every_error_message_is_one_line(server):
+    assert "Choose from: coco-val2017" in error_message("fetch", "koko")
     server.script = [{"status": 404}]
-    assert "404" in refusal("fetch", "msvd") and len(server.asked) == 1
+    assert "404" in error_message("fetch", "msvd") and len(server.asked) == 1
     with FileLock("data/msvd/.partial/lock"):
-        assert "Another process" in refusal("fetch", "msvd")
+        assert "Another process" in error_message("fetch", "msvd")
     server.shutdown()
     server.server_close()
-    assert "Check the network connection" in refusal("fetch", "msvd")
+    assert "Check the network connection" in error_message("fetch", "msvd")
 
 
 def test_unpacking_stays_inside_its_folder(run, server, tmp_path):
@@ -265,12 +270,12 @@ def test_unpacking_stays_inside_its_folder(run, server, tmp_path):
     run("data", "fetch", "mirflickr")
     Path("data/msvd").mkdir()
     Path("data/msvd/YouTubeClips.tar").write_bytes(tarred({"../../../outside": b""}))
-    assert "outside the destination" in refusal("fetch", "msvd")
+    assert "outside the destination" in error_message("fetch", "msvd")
     assert names("data") == ["mirflickr", "msvd"]
 
 
 def test_check_names_what_is_missing_or_damaged_and_fetching_again_mends_it(run):
-    assert "no nowhere" in refusal("check", "nowhere")
+    assert "no nowhere" in error_message("check", "nowhere")
     for name in ("coco", "mirflickr"):
         run("data", "fetch", name)
     photos = Path("data/coco/train2014")

@@ -71,7 +71,9 @@ def test_prediction_sees_every_photo_and_no_keywords(album):
 
 
 def test_text_to_search(album):
-    assert {own.id: own.texts for own in load_documents(album, "train", pytest.fail)} == {
+    assert {
+        document.id: document.texts for document in load_documents(album, "train", pytest.fail)
+    } == {
         "a.jpg": {"en": "dog", "de": "Ein Hund", "fr": "Chien"},
         "b.jpg": {"en": "cat"},
         "c.jpg": {"en": ""},

@@ -1,4 +1,4 @@
-"""Captioned collections: published datasets, a user's table, and the generated demo."""
+"""Read collections of pictures and clips: published datasets, a user's table, and the demo."""
 
 from nearsight.datasets._items import Dataset, Item
 from nearsight.datasets.catalogue import load_dataset

@@ -1,15 +1,15 @@
-"""The values in a table's row."""
+"""Read the values in one row of a table."""
 
 import re
 
 from nearsight._core.errors import NearsightError
 from nearsight.datasets._rows import Row
 
-_CAPTION = re.compile(r"captions?[ _-]?\d*")
+_CAPTION_COLUMN = re.compile(r"captions?[ _-]?\d*")
 
 
 def texts_in(row: Row, *columns: str) -> list[str]:
-    """What these cells hold, trimmed and without blanks. In JSON a cell may be a list."""
+    """Return the trimmed texts of these cells, without blank ones. A JSON cell may be a list."""
     texts = []
     for column in columns:
         cell = row.get(column)
@@ -29,9 +29,10 @@ def text_in(row: Row, column: str) -> str:
 
 
 def names_in(row: Row, *columns: str) -> list[str]:
+    """Return the labels or tags in these cells, which are separated by `|`."""
     parts = (part.strip() for text in texts_in(row, *columns) for part in text.split("|"))
     return [part for part in parts if part]
 
 
 def captions_in(row: Row) -> list[str]:
-    return texts_in(row, *filter(_CAPTION.fullmatch, row))
+    return texts_in(row, *filter(_CAPTION_COLUMN.fullmatch, row))

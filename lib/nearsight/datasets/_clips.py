@@ -1,6 +1,6 @@
-"""MSVD (Chen and Dolan 2011) and MSR-VTT (Xu et al. 2016).
+"""Read MSVD (Chen and Dolan 2011) and MSR-VTT (Xu et al. 2016).
 
-Both were cut from YouTube, and most copies lack some clips. Those are counted and set aside.
+Both were cut from YouTube, and most copies lack some clips. Those are counted and left out.
 """
 
 from collections import defaultdict
@@ -20,10 +20,12 @@ MSRVTT_FILES = "*videodatainfo*.json"
 
 
 def read_msvd(folder: Path) -> Dataset:
-    """Du et al. train on clips 1 to 1,300. `tune` is the last 100 of those, as is usual."""
+    """Read MSVD. Du et al. train on clips 1 to 1,300. As usual, `tune` is the last 100 of those."""
     descriptions = nearby(folder, *MSVD_FILES)
     assert descriptions
-    captions = (_english_rows if descriptions.suffix == ".csv" else _described_lines)(descriptions)
+    captions = (_read_csv_captions if descriptions.suffix == ".csv" else _read_text_captions)(
+        descriptions
+    )
     files = _clip_files(folder)
     numbers = _msvd_numbers(folder, captions, files)
     files |= {name: files[f"vid{n}"] for name, n in numbers.items() if f"vid{n}" in files}
@@ -32,10 +34,10 @@ def read_msvd(folder: Path) -> Dataset:
         split: [name for name, number in numbers.items() if first <= number <= last]
         for split, (first, last) in ranges.items()
     }
-    return _assemble("MSVD", folder, splits, captions, files)
+    return _build_dataset("MSVD", folder, splits, captions, files)
 
 
-def _described_lines(file: Path) -> dict[str, list[str]]:
+def _read_text_captions(file: Path) -> dict[str, list[str]]:
     captions: dict[str, list[str]] = defaultdict(list)
     for _, line in read_lines(file):
         if not line.startswith("#"):
@@ -44,7 +46,7 @@ def _described_lines(file: Path) -> dict[str, list[str]]:
     return captions
 
 
-def _english_rows(file: Path) -> dict[str, list[str]]:
+def _read_csv_captions(file: Path) -> dict[str, list[str]]:
     captions = defaultdict(list)
     for _, row in read_rows(file, "videoid"):
         caption = " ".join(row.get("description", "").split())
@@ -57,7 +59,7 @@ def _english_rows(file: Path) -> dict[str, list[str]]:
 def _msvd_numbers(
     folder: Path, captions: Mapping[str, object], files: Mapping[str, Path]
 ) -> dict[str, int]:
-    """The usual numbering, which follows the sorted names of the 1,970 published clips."""
+    """Return each clip's standard number, which is its rank among the 1,970 sorted names."""
     if mapping := nearby(folder, "youtube_mapping.txt"):
         numbers = {}
         for number, line in read_lines(mapping):
@@ -82,14 +84,15 @@ def read_msrvtt(folder: Path) -> Dataset:
     captions: dict[str, list[str]] = {}
     for file in all_nearby(folder, MSRVTT_FILES):
         content = read_json(file, {"videos", "sentences", "video_id", "split", "caption"})
-        own = defaultdict(list)
+        file_captions = defaultdict(list)
         for sentence in content["sentences"]:
-            own[sentence["video_id"]].append(" ".join(sentence["caption"].split()))
+            file_captions[sentence["video_id"]].append(" ".join(sentence["caption"].split()))
         for video in content["videos"]:
-            if (name := video["video_id"]) in own and name not in captions:  # files may overlap
+            # A video may be listed in more than one file.
+            if (name := video["video_id"]) in file_captions and name not in captions:
                 splits[split_name(video["split"])].append(name)
-                captions[name] = own[name]
-    return _assemble("MSR-VTT", folder, splits, captions, _clip_files(folder))
+                captions[name] = file_captions[name]
+    return _build_dataset("MSR-VTT", folder, splits, captions, _clip_files(folder))
 
 
 def _clip_files(folder: Path) -> dict[str, Path]:
@@ -97,7 +100,7 @@ def _clip_files(folder: Path) -> dict[str, Path]:
     return {file.stem: file for file in files if is_clip(file) and not file.name.startswith(".")}
 
 
-def _assemble(
+def _build_dataset(
     title: str,
     folder: Path,
     splits: Mapping[str, Sequence[str]],

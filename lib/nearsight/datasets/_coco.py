@@ -1,8 +1,9 @@
-"""COCO (Lin et al. 2014; Chen et al. 2015), in its 2014 or 2017 layout.
+"""Read COCO (Lin et al. 2014; Chen et al. 2015), in its 2014 or 2017 layout.
 
-The two years split the same photos differently, so they are never mixed: 2014, the paper's, is read
-if present. Du et al. tune on half of the validation set and test on the rest without saying which
-half; here the photos alternate in order of id. val2017 alone is a small corpus in its own right.
+The two years split the same photos differently, so they are never mixed. If both are present, 2014
+is read, as in the paper. Du et al. tune on half of the validation set and test on the rest, but do
+not say which half. Here the photos alternate in order of id. val2017 alone can also be used as a
+small corpus.
 """
 
 from collections import defaultdict
@@ -12,7 +13,7 @@ from nearsight._core.errors import NearsightError
 from nearsight.datasets._items import Dataset, Item
 from nearsight.datasets.text_files import nearby, read_json
 
-DAMAGED = frozenset({"167126"})
+DAMAGED_IDS = frozenset({"167126"})
 _CAPTION_KEYS = {"images", "annotations", "id", "file_name", "image_id", "caption"}
 _CATEGORY_KEYS = {"categories", "annotations", "id", "name", "image_id", "category_id"}
 
@@ -22,12 +23,12 @@ def read_coco(folder: Path) -> Dataset:
         train, validation = (_read_part(folder, f"{part}{year}") for part in ("train", "val"))
         splits = {"train": train, "tune": validation[0::2], "test": validation[1::2]}
         if train or validation:
-            is_starter = year == 2017 and not train
+            validation_only = year == 2017 and not train
             return Dataset(
-                "COCO val2017" if is_starter else "COCO",
+                "COCO val2017" if validation_only else "COCO",
                 {name: items for name, items in splits.items() if items},
-                known_damaged=DAMAGED,
-                validation_only=is_starter,
+                known_damaged=DAMAGED_IDS,
+                validation_only=validation_only,
             )
     raise NearsightError(
         f"{folder} has COCO's annotations but no folder of photos to match, such as train2014."
@@ -49,6 +50,8 @@ def _read_part(folder: Path, part: str) -> list[Item]:
             labels[instance["image_id"]].add(names[instance["category_id"]])
     files = sorted((image["id"], image["file_name"]) for image in annotations["images"])
     return [
-        Item(str(number), photos / name, tuple(captions[number]), tuple(sorted(labels[number])))
-        for number, name in files
+        Item(
+            str(image_id), photos / name, tuple(captions[image_id]), tuple(sorted(labels[image_id]))
+        )
+        for image_id, name in files
     ]

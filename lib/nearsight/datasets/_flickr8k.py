@@ -1,4 +1,4 @@
-"""Flickr8k (Hodosh, Young and Hockenmaier 2013), with its standard split.
+"""Read Flickr8k (Hodosh, Young and Hockenmaier 2013), with its standard split.
 
 The split lists decide what is read. That leaves out the captions of a photo that was never
 published, and the 91 photos that are in no split.
@@ -14,7 +14,8 @@ from nearsight.datasets.text_files import nearby, read_lines
 
 def read_flickr8k(folder: Path) -> Dataset:
     tokens = nearby(folder, "Flickr8k.token.txt")
-    photos = nearby(folder, "Flicker8k_Dataset", "Flickr8k_Dataset")  # the first is as published
+    # The published archive spells the folder's name "Flicker".
+    photos = nearby(folder, "Flicker8k_Dataset", "Flickr8k_Dataset")
     if tokens is None or photos is None:
         raise NearsightError(f"{folder} needs both Flickr8k.token.txt and Flicker8k_Dataset/.")
     captions: dict[str, list[str]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""A plain folder of photos and clips, or one of them, with the text that they carry."""
+"""Read a plain folder of photos and clips, or a single file, with the text in their metadata."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,12 +12,13 @@ from nearsight.datasets.catalogue import LAYOUTS, layouts_in
 from nearsight.datasets.documents import LANGUAGES, Document, joined
 from nearsight.media._metadata import Metadata, read_metadata
 from nearsight.media.files import MEDIA_SUFFIXES, walk
-from nearsight.media.xmp import DEFAULT
+from nearsight.media.xmp import DEFAULT_LANGUAGE
 
-TABLES = (".csv", ".tsv", ".jsonl")
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
 
 Need = Literal["captions", "labels", "either"]
-WORDS = {  # what a photo manager calls it, and what a table does
+# For messages: the name of the field in a photo manager, and the name of the column in a table.
+FIELD_NAMES = {
     "captions": ("description", "'caption'"),
     "labels": ("keywords", "'labels'"),
     "either": ("description or keywords", "'caption' or 'labels'"),
@@ -25,62 +26,66 @@ WORDS = {  # what a photo manager calls it, and what a table does
 
 
 def is_plain(path: Path) -> bool:
+    """Return whether this is a single picture or clip, or a folder in no published layout."""
     return not layouts_in(path) if path.is_dir() else path.suffix.lower() in MEDIA_SUFFIXES
 
 
 def files_in(path: Path, skip: Callable[[str], object]) -> list[Item]:
-    """An item's id is its path within the folder."""
-    for table in [own for own in sorted(path.glob("*")) if own.suffix in TABLES][:1]:
+    """Return an item for each file. Its id is its path within the folder."""
+    for table in [file for file in sorted(path.glob("*")) if file.suffix in TABLE_SUFFIXES][:1]:
         log.warning("%s is not read. To use it, name it in place of its folder.", table)
     items = []
-    for found in walk([path]):
-        if isinstance(found, Path):
-            name = found.relative_to(path if path.is_dir() else path.parent).as_posix()
-            items.append(Item(name.encode(errors="replace").decode(), found))
+    for file_or_error in walk([path]):
+        if isinstance(file_or_error, Path):
+            name = file_or_error.relative_to(path if path.is_dir() else path.parent).as_posix()
+            items.append(Item(name.encode(errors="replace").decode(), file_or_error))
         else:
-            skip(str(found))
+            skip(str(file_or_error))
     return items
 
 
 def read_folder(path: Path, need: Need) -> Dataset:
-    """Descriptions are captions, and keywords labels. Photos without what is needed are left out.
+    """Read descriptions as captions and keywords as labels.
 
-    One that cannot be opened stays, so that it counts as a bad file of the batch.
+    Photos without the text that `need` names are left out. A file that cannot be opened is kept, so
+    that it is later counted as a bad file.
     """
     files = files_in(path, lambda message: log.warning("Skipped %s", message))
     usable, damaged = [], []
-    for file, found in _with_metadata(files):
-        if isinstance(found, UnreadableFile):
+    for file, metadata in _with_metadata(files):
+        if isinstance(metadata, UnreadableFile):
             if not path.is_dir():
-                raise found
-            log.warning("No metadata could be read from %s.", found)
+                raise metadata
+            log.warning("No metadata could be read from %s.", metadata)
             damaged.append(file)
             continue
-        item = Item(file.id, file.file, _captions(file.file, found), found.keywords)
+        item = Item(file.id, file.file, _captions(file.file, metadata), metadata.keywords)
         if (item.captions and need != "labels") or (item.labels and need != "captions"):
             usable.append(item)
-    text, column = WORDS[need]
+    field_name, column = FIELD_NAMES[need]
     if not usable:
         raise NearsightError(
-            f"Found no {text} in {path}. Add some in a photo manager and have it save them as XMP "
-            f"or IPTC; or name a table with a 'file' and a {column} column, or a dataset in a "
-            f"published layout ({', '.join(LAYOUTS)})."
+            f"Found no {field_name} in {path}. Add some in a photo manager and have it save them "
+            f"as XMP or IPTC; or name a table with a 'file' and a {column} column, or a dataset "
+            f"in a published layout ({', '.join(LAYOUTS)})."
         )
-    if lacking := len(files) - len(usable) - len(damaged):
-        log.warning(f"Left out {lacking:,} of the {len(files):,} files in {path}: no {text}.")
-    undescribed = frozenset(item.id for item in usable if not item.captions)
-    return Dataset(str(path), {"train": usable + damaged}, known_damaged=undescribed)
+    if n_left_out := len(files) - len(usable) - len(damaged):
+        log.warning(
+            f"Left out {n_left_out:,} of the {len(files):,} files in {path}: no {field_name}."
+        )
+    uncaptioned_ids = frozenset(item.id for item in usable if not item.captions)
+    return Dataset(str(path), {"train": usable + damaged}, known_damaged=uncaptioned_ids)
 
 
 def folder_documents(path: Path, skip: Callable[[str], object]) -> list[Document]:
-    """Every file, with text or without. A damaged one is named when it is decoded."""
+    """Return a document for every file, even without text. Damage is reported when decoding."""
     return [
         Document(
             item.id,
             item.file.absolute(),
-            _texts(found if isinstance(found, Metadata) else Metadata()),
+            _texts(metadata if isinstance(metadata, Metadata) else Metadata()),
         )
-        for item, found in _with_metadata(files_in(path, skip))
+        for item, metadata in _with_metadata(files_in(path, skip))
     ]
 
 
@@ -102,11 +107,14 @@ def _captions(file: Path, metadata: Metadata) -> tuple[str, ...]:
 
 
 def _texts(metadata: Metadata) -> dict[str, str]:
-    """Keywords and other languages count as English. The default mostly repeats a tagged text."""
-    tagged = {tag: text for tag, text in metadata.descriptions.items() if tag != DEFAULT}
+    """Group the text by language. Keywords and unsupported languages count as English.
+
+    The default description is skipped if it repeats one that has a language tag, as it often does.
+    """
+    tagged = {tag: text for tag, text in metadata.descriptions.items() if tag != DEFAULT_LANGUAGE}
     parts = {"en": [] if metadata.description in tagged.values() else [metadata.description]}
     for tag, text in tagged.items():
         language = tag.split("-")[0]
         parts.setdefault(language if language in LANGUAGES else "en", []).append(text)
     parts["en"] += metadata.keywords
-    return {language: joined(dict.fromkeys(own)) for language, own in parts.items()}
+    return {language: joined(dict.fromkeys(texts)) for language, texts in parts.items()}

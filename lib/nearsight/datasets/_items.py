@@ -1,4 +1,4 @@
-"""What every reader returns."""
+"""The types that every dataset reader returns."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,14 +13,48 @@ _SYNONYMS = {
 
 
 def split_name(name: str) -> str:
-    """`train`, `tune` or `test`, whatever a dataset calls it. Other names stay, in lower case."""
+    """Map a dataset's name for a split to `train`, `tune` or `test`, or else to lower case."""
     name = name.strip().lower()
     return _SYNONYMS.get(name, name)
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """One picture or clip, and what is known of it."""
+    """One picture or clip, with its captions, labels and tags.
+
+    Parameters
+    ----------
+    id : str
+        A name that is unique in the dataset.
+    file : Path
+        The picture or clip.
+    captions : tuple of str, default=()
+        The sentences that describe it.
+    labels : tuple of str, default=()
+        The concepts that it shows.
+    tags : tuple of str, default=()
+        Free words that people attached to it.
+
+    Attributes
+    ----------
+    id : str
+        A name that is unique in the dataset.
+    file : Path
+        The picture or clip. It is not opened when the item is made.
+    captions : tuple of str
+        The sentences that describe it.
+    labels : tuple of str
+        The concepts that it shows. Annotation and supervised hashing learn from these.
+    tags : tuple of str
+        Free words that people attached to it, as on Flickr. They are input, not ground truth.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> item = Item("dog-1", Path("dog.jpg"), captions=("A dog runs",), labels=("dog",))
+    >>> item.captions, item.tags
+    (('A dog runs',), ())
+    """
 
     id: str
     file: Path
@@ -31,11 +65,48 @@ class Item:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Items by split. The study learns on `train`, picks settings on `tune` and reports `test`.
+    """Items grouped into splits, as `load_dataset` returns them.
 
-    `absent` holds the items whose files this copy lacks, and `known_damaged` the ids of those that
-    are damaged as published. `concepts` lists the labels, where a dataset does. Of a
-    `validation_only` copy, which has no training split, everything serves as one.
+    The study learns on `train`, chooses settings on `tune` and reports results on `test`.
+
+    Parameters
+    ----------
+    name : str
+        The name to show in messages and results.
+    splits : dict of str to list of Item
+        The items of each split.
+    absent : list of Item, default=[]
+        The items whose files this copy lacks.
+    known_damaged : frozenset of str, default=frozenset()
+        The ids of the items that are damaged in the published dataset.
+    concepts : tuple of str, default=()
+        All the labels, if the dataset lists them.
+    validation_only : bool, default=False
+        Whether this copy has only validation data.
+
+    Attributes
+    ----------
+    name : str
+        The name to show in messages and results.
+    splits : dict of str to list of Item
+        The items of each split. Splits may overlap: in MSVD, `tune` is part of `train`.
+    absent : list of Item
+        The items whose files this copy lacks. They are in no split.
+    known_damaged : frozenset of str
+        The ids of the items that are damaged in the published dataset.
+    concepts : tuple of str
+        All the labels, if the dataset lists them. Otherwise it is empty.
+    validation_only : bool
+        Whether this copy has only validation data. If so, `split("train")` returns all items.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from nearsight.datasets import Item
+    >>> dog, cat = Item("dog", Path("dog.jpg")), Item("cat", Path("cat.jpg"))
+    >>> dataset = Dataset("Pets", {"train": [dog], "test": [cat]})
+    >>> [item.id for item in dataset.split("all")]
+    ['dog', 'cat']
     """
 
     name: str
@@ -46,10 +117,28 @@ class Dataset:
     validation_only: bool = False
 
     def split(self, name: str = "train") -> list[Item]:
-        """The items of one split, or of `all`."""
+        """Return the items of one split.
+
+        Parameters
+        ----------
+        name : str, default="train"
+            The name of a split, or `"all"` for every item once. Case is ignored, and common
+            synonyms work: `"val"`, `"dev"` and `"validation"` all mean `"tune"`.
+
+        Returns
+        -------
+        list of Item
+            The items, in the order of the dataset.
+
+        Raises
+        ------
+        NearsightError
+            If the dataset has no such split.
+        """
         name = split_name(name)
         if name == "all" or (name == "train" and self.validation_only):
-            return list({item.id: item for own in self.splits.values() for item in own}.values())
+            items_by_id = {item.id: item for items in self.splits.values() for item in items}
+            return list(items_by_id.values())
         if name not in self.splits:
             raise NearsightError(
                 f"{self.name} has no split {name!r}. Choose from: {', '.join(self.splits)}, all."

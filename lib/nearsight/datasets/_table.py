@@ -1,5 +1,6 @@
-"""A user's table: a `file` column and, as needed, `caption`, `labels`, `tags`, `id` and `split`.
+"""Read a user's table.
 
+It has a `file` column, and optionally `caption`, `labels`, `tags`, `id` and `split`.
 Rows that name the same file are one item, which is how a picture gets several captions.
 """
 
@@ -15,7 +16,7 @@ from nearsight.datasets._rows import Row, read_rows
 
 
 @dataclass
-class _Draft:
+class _PartialItem:
     """An item whose rows are still being read."""
 
     name: str
@@ -25,7 +26,7 @@ class _Draft:
     labels: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
 
-    def absorb(self, row: Row) -> None:
+    def add_row(self, row: Row) -> None:
         for column, value in (
             ("id", text_in(row, "id")),
             ("split", split_name(text_in(row, "split"))),
@@ -43,28 +44,32 @@ class _Draft:
 
 
 def read_table(table: Path) -> Dataset:
-    drafts: dict[Path, _Draft] = {}
-    folder = table.parent.resolve()  # so that ".." leaves the real folder, not a link to it
-    for number, row in read_rows(table, "file"):
+    partial_items: dict[Path, _PartialItem] = {}
+    # Resolve links first, so that ".." means the parent of the real folder.
+    folder = table.parent.resolve()
+    for line_number, row in read_rows(table, "file"):
         try:
             if not (name := text_in(row, "file").replace("\\", "/")):
                 raise NearsightError("the row names no file")
             file = Path(os.path.normpath(folder / name))
-            drafts.setdefault(file, _Draft(os.path.normpath(name))).absorb(row)
+            partial_items.setdefault(file, _PartialItem(os.path.normpath(name))).add_row(row)
         except NearsightError as error:
-            raise NearsightError(f"{table}, line {number}: {str(error).rstrip('.')}.") from None
-    if not drafts:
+            raise NearsightError(
+                f"{table}, line {line_number}: {str(error).rstrip('.')}."
+            ) from None
+    if not partial_items:
         raise NearsightError(f"{table} lists no files.")
 
     splits: dict[str, list[Item]] = {}
-    owners: dict[str, str] = {}
-    for file, draft in drafts.items():
-        item_id = draft.id or draft.name
-        if owners.setdefault(item_id, draft.name) != draft.name:
+    name_by_id: dict[str, str] = {}
+    for file, partial in partial_items.items():
+        item_id = partial.id or partial.name
+        if name_by_id.setdefault(item_id, partial.name) != partial.name:
             raise NearsightError(
-                f"{table} gives the id {item_id!r} to both {owners[item_id]} and {draft.name}."
+                f"{table} gives the id {item_id!r} to both {name_by_id[item_id]} "
+                f"and {partial.name}."
             )
-        labels, tags = (tuple(dict.fromkeys(names)) for names in (draft.labels, draft.tags))
-        item = Item(item_id, file, tuple(draft.captions), labels, tags)
-        splits.setdefault(draft.split or "train", []).append(item)
+        labels, tags = (tuple(dict.fromkeys(names)) for names in (partial.labels, partial.tags))
+        item = Item(item_id, file, tuple(partial.captions), labels, tags)
+        splits.setdefault(partial.split or "train", []).append(item)
     return Dataset(f"{table.absolute().parent.name}/{table.name}", splits)

@@ -19,9 +19,9 @@ from nearsight.datasets.text_files import nearby
 
 @dataclass(frozen=True)
 class Layout:
-    marks: tuple[str, ...]  # a folder that holds any of these files has this layout
+    markers: tuple[str, ...]  # A folder that holds any of these files has this layout.
     read: Callable[[Path], Dataset]
-    remedy: str = ""  # unless it can be fetched
+    remedy: str = ""  # How to obtain the dataset, if Nearsight cannot download it.
 
 
 LAYOUTS = {
@@ -34,45 +34,78 @@ LAYOUTS = {
         "Obtain the clips and train_val_videodatainfo.json and test_videodatainfo.json of "
         "MSR-VTT (Xu et al. 2016) from its authors, and put them there.",
     ),
-    "mirflickr": Layout((_concepts.MIRFLICKR_MARK,), _concepts.read_mirflickr),
+    "mirflickr": Layout((_concepts.MIRFLICKR_MARKER,), _concepts.read_mirflickr),
     "imageclef": Layout(
-        (_concepts.IMAGECLEF_MARK,),
+        (_concepts.IMAGECLEF_MARKER,),
         _concepts.read_imageclef,
         "Obtain the photos and ground truth of the 2011 photo annotation task through "
         "https://www.imageclef.org/2011/photo and put them there.",
     ),
 }
-PUBLISHED = {name: LAYOUTS[own.layout] for name, own in RELEASES.items() if own.layout in LAYOUTS}
-PUBLISHED |= LAYOUTS  # by the name of the folder
+PUBLISHED = {
+    name: LAYOUTS[release.layout] for name, release in RELEASES.items() if release.layout in LAYOUTS
+}
+PUBLISHED |= LAYOUTS  # The keys are the names of the datasets' folders.
 
 
 def layouts_in(folder: Path) -> list[str]:
-    return [name for name, layout in LAYOUTS.items() if nearby(folder, *layout.marks)]
+    return [name for name, layout in LAYOUTS.items() if nearby(folder, *layout.markers)]
 
 
 def load_dataset(source: str | Path) -> Dataset:
-    """Read a dataset folder in its published layout, or a table (CSV, TSV or JSON Lines)."""
+    """Read a published dataset or a table. The pictures and clips are not opened.
+
+    Parameters
+    ----------
+    source : str or Path
+        A folder that holds COCO, Flickr8k, MSVD, MSR-VTT, MIRFLICKR or ImageCLEF 2011 in its
+        published layout, or a table in CSV, TSV or JSON Lines. A table has a `file` column, and
+        optionally `caption`, `labels`, `tags`, `id` and `split`. Rows with the same file are one
+        item, and items without a split are in `train`.
+
+    Returns
+    -------
+    Dataset
+        The items by split, with absolute paths.
+
+    Raises
+    ------
+    NearsightError
+        If the source is missing or malformed, or is a folder with no published layout or with more
+        than one.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("pets.csv").write_text('''file,caption
+    ... dog.jpg,A dog runs
+    ... dog.jpg,A puppy
+    ... cat.jpg,A cat''')
+    >>> [(item.id, item.captions) for item in load_dataset("pets.csv").split("train")]
+    [('dog.jpg', ('A dog runs', 'A puppy')), ('cat.jpg', ('A cat',))]
+    """
     source = expanded(source)
     if not source.is_dir():
         return read_table(source)
-    found = layouts_in(source)
-    if len(found) > 1:
-        raise NearsightError(f"{source} holds {' and '.join(found)}. Name the folder of one.")
-    if not found:
+    layouts = layouts_in(source)
+    if len(layouts) > 1:
+        raise NearsightError(f"{source} holds {' and '.join(layouts)}. Name the folder of one.")
+    if not layouts:
         raise NearsightError(
             f"{source} is not in a published layout ({', '.join(LAYOUTS)}). For your own files, "
             "name a table with a 'file' column."
         )
     try:
-        return LAYOUTS[found[0]].read(source.absolute())
+        return LAYOUTS[layouts[0]].read(source.absolute())
     except (KeyError, TypeError, AttributeError) as error:
         raise NearsightError(
-            f"The annotations in {source} differ from those that {found[0]} publishes ({error!r})."
+            f"The annotations in {source} differ from those that {layouts[0]} publishes "
+            f"({error!r})."
         ) from error
 
 
 def remedy(name: str, data: Path, options: str = "") -> str:
-    """How to put a published dataset under `data`."""
+    """Return the instructions for putting a published dataset into the folder `data`."""
     if name not in RELEASES:
         return LAYOUTS[name].remedy
     if data.absolute() != Path("data").absolute():
@@ -80,18 +113,18 @@ def remedy(name: str, data: Path, options: str = "") -> str:
     release, command = RELEASES[name], f"'nearsight data fetch {name}{options}'"
     if not release.form:
         return f"Run {command}."
-    files = " and ".join(own.name for own in release.downloads)
+    files = " and ".join(download.name for download in release.downloads)
     return f"Request {files} at {release.form}, put them in its folder, and run {command}."
 
 
 def is_present(name: str, data: Path) -> bool:
     if name in PUBLISHED:
-        return nearby(data / name, *PUBLISHED[name].marks) is not None
+        return nearby(data / name, *PUBLISHED[name].markers) is not None
     return (data / name).exists()
 
 
 def locate(name: str, data: Path) -> Path:
-    """Where a published dataset, or a path of the user's, lies; or how to obtain it."""
+    """Return the path of a dataset or table under `data`, or raise an error with instructions."""
     if is_present(name, data):
         return data / name
     if name in PUBLISHED:

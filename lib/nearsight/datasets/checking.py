@@ -1,4 +1,4 @@
-"""What a copy of a dataset holds, lacks or cannot read. Every picture and clip is decoded."""
+"""Check a copy of a dataset for missing and damaged files, by decoding every picture and clip."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,15 +15,22 @@ from nearsight.media.files import iterate_frames
 
 @dataclass
 class Condition:
+    """The result of checking one dataset."""
+
     summary: str
-    archives: list[str]  # whose contents are not there
+    archives: list[str]  # These archives have not been unpacked.
     missing: list[str] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)
-    excused: list[str] = field(default_factory=list)  # damaged as published
+    # These files are damaged in the published dataset too.
+    excused: list[str] = field(default_factory=list)
 
 
 def sources_in(path: Path) -> dict[str, Path]:
-    """The datasets of a data folder, present or not; or the one dataset or table that is named."""
+    """Return the datasets to check, by name.
+
+    For a data folder, these are all published datasets, whether they are present or not. Otherwise
+    `path` itself is the only dataset or table.
+    """
     if not path.exists():
         raise NearsightError(
             f"There is no {path}. 'nearsight data list' shows what can be fetched."
@@ -35,11 +42,13 @@ def sources_in(path: Path) -> dict[str, Path]:
 
 
 def examine(source: Path) -> Condition | None:
-    """None if nothing of a dataset is there."""
+    """Check one dataset. Return None if no part of it is there."""
     layouts = layouts_in(source) or [getattr(RELEASES.get(source.name), "layout", "")]
-    releases = (own for own in RELEASES.values() if own.layout == layouts[0])
-    begun = [own for own in releases if len(own.lacking(source)) < len(own.downloads)]
-    archives = [part.name for own in begun[-1:] for part in own.lacking(source)]
+    releases = (release for release in RELEASES.values() if release.layout == layouts[0])
+    started = [
+        release for release in releases if len(release.lacking(source)) < len(release.downloads)
+    ]
+    archives = [part.name for release in started[-1:] for part in release.lacking(source)]
     if not source.is_file() and not layouts_in(source):
         parts = [part.stem for part in source.glob(f"{PARTIAL}/*.part") if part.stat().st_size]
         return Condition("incomplete", archives or parts) if archives or parts else None
@@ -48,26 +57,28 @@ def examine(source: Path) -> Condition | None:
     except NearsightError as error:
         return Condition("cannot be read", archives, damaged=[] if archives else [str(error)])
 
-    found = Condition("", archives, [str(item.file) for item in dataset.absent])
-    items, readable = dataset.split("all"), 0
+    condition = Condition("", archives, [str(item.file) for item in dataset.absent])
+    items, n_readable = dataset.split("all"), 0
     with progress(len(items), f"Checking {source.name}", "files") as bar:
         for span in spans(len(items), 256):
-            for item, fault in zip(items[span], thread_map(_fault, items[span]), strict=True):
-                if not fault:
-                    readable += 1
+            for item, problem in zip(
+                items[span], thread_map(_decoding_error, items[span]), strict=True
+            ):
+                if not problem:
+                    n_readable += 1
                 elif not item.file.exists():
-                    found.missing.append(str(item.file))
+                    condition.missing.append(str(item.file))
                 else:
                     is_known = item.id in dataset.known_damaged
-                    (found.excused if is_known else found.damaged).append(fault)
+                    (condition.excused if is_known else condition.damaged).append(problem)
             bar.update(len(items[span]))
-    found.summary = f"{readable:,} of {len(items) + len(dataset.absent):,} files can be read"
-    if begun and len(items) + len(dataset.absent) < begun[-1].items:
-        found.summary += f"; the whole dataset has {begun[-1].items:,}"
-    return found
+    condition.summary = f"{n_readable:,} of {len(items) + len(dataset.absent):,} files can be read"
+    if started and len(items) + len(dataset.absent) < started[-1].items:
+        condition.summary += f"; the whole dataset has {started[-1].items:,}"
+    return condition
 
 
-def _fault(item: Item) -> str:
+def _decoding_error(item: Item) -> str:
     try:
         list(iterate_frames(item.file, "middle", side=32))
     except UnreadableFile as error:

@@ -1,4 +1,4 @@
-"""Collections to search, their topics, and their relevance judgements."""
+"""Read the documents of a search collection, its topics, and its relevance judgements."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -14,15 +14,41 @@ from nearsight.datasets.text_files import read_lines
 
 LANGUAGES = ("en", "de", "fr")
 
-Topics = dict[str, dict[str, str]]  # by id, then by language
-Qrels = dict[str, dict[str, int]]  # by topic, then by document
+Topics = dict[str, dict[str, str]]  # topics[id][language] is the text of a query.
+Qrels = dict[str, dict[str, int]]  # qrels[topic][document] is a grade of relevance.
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """A picture and its `texts` by language: `en`, `de`, `fr`. Either may be absent.
+    """One entry of a search collection: a picture, its text in up to three languages, or both.
 
-    `name` is the file name to match queries with, if it is not the file's own.
+    Parameters
+    ----------
+    id : str
+        A name that is unique in the collection.
+    file : Path or None, default=None
+        The picture or clip, if there is one.
+    texts : mapping of str to str, default={}
+        The text in each language. The keys may be `en`, `de` and `fr`.
+    name : str, default=""
+        The file name to match queries against, if it differs from the name of `file`.
+
+    Attributes
+    ----------
+    id : str
+        A name that is unique in the collection.
+    file : Path or None
+        The picture or clip, or None for a document that is only text.
+    texts : mapping of str to str
+        The text in each language. It is empty for a document that is only a picture.
+    name : str
+        The file name to match queries against. If it is empty, the name of `file` is used.
+
+    Examples
+    --------
+    >>> document = Document("kite-1", texts={"en": "A red kite", "de": "Ein roter Drachen"})
+    >>> document.texts["de"]
+    'Ein roter Drachen'
     """
 
     id: str
@@ -34,48 +60,55 @@ class Document:
 def _texts(row: Row) -> dict[str, str]:
     parts = {language: texts_in(row, language) for language in LANGUAGES}
     parts["en"] += captions_in(row) + names_in(row, "tags", "tag")
-    return {language: "\n".join(own) for language, own in parts.items() if own}
+    return {language: "\n".join(texts) for language, texts in parts.items() if texts}
 
 
-def _each_row(table: Path, keys: tuple[str, ...], *passes: Callable[[Row], None]) -> None:
-    for take, (number, row) in product(passes, read_rows(table, *keys)):
+def _process_rows(
+    table: Path, key_columns: tuple[str, ...], *passes: Callable[[Row], None]
+) -> None:
+    for process, (line_number, row) in product(passes, read_rows(table, *key_columns)):
         try:
-            take(row)
+            process(row)
         except NearsightError as error:
-            raise NearsightError(f"{table}, line {number}: {str(error).rstrip('.')}.") from None
+            raise NearsightError(
+                f"{table}, line {line_number}: {str(error).rstrip('.')}."
+            ) from None
 
 
 def read_documents(table: Path) -> dict[str, list[Document]]:
-    """By split. Rows with the same id, or else the same file, are one document."""
-    folder, found = table.parent.resolve(), dict[str, tuple[str, Document]]()
-    id_of: dict[Path, str] = {}
+    """Return the documents by split. Rows with the same id, or else file, are one document."""
+    folder, documents = table.parent.resolve(), dict[str, tuple[str, Document]]()
+    id_by_file: dict[Path, str] = {}
 
     def file_in(row: Row) -> tuple[str, Path | None]:
         if not (name := text_in(row, "file").replace("\\", "/")):
             return "", None
         return os.path.normpath(name), Path(os.path.normpath(folder / name))
 
-    def note_id(row: Row) -> None:
-        if (key := text_in(row, "id")) and (file := file_in(row)[1]):
-            id_of.setdefault(file, key)
+    def record_id(row: Row) -> None:
+        if (document_id := text_in(row, "id")) and (file := file_in(row)[1]):
+            id_by_file.setdefault(file, document_id)
 
-    def take(row: Row) -> None:
+    def add_row(row: Row) -> None:
         name, file = file_in(row)
-        if not (key := text_in(row, "id") or (file and id_of.setdefault(file, name))):
+        if not (document_id := text_in(row, "id") or (file and id_by_file.setdefault(file, name))):
             raise NearsightError("the row has neither a file nor an id")
-        above, earlier = found.get(key, ("", Document(key, file)))
+        earlier_split, earlier = documents.get(document_id, ("", Document(document_id, file)))
         if file and earlier.file and file != earlier.file:
-            raise NearsightError(f"the id {key!r} is also that of {earlier.file}")
-        if (split := split_name(text_in(row, "split")) or above) != (above or split):
-            raise NearsightError(f"{key} has the split {split!r}, and {above!r} above")
+            raise NearsightError(f"the id {document_id!r} is also that of {earlier.file}")
+        split = split_name(text_in(row, "split")) or earlier_split
+        if earlier_split and split != earlier_split:
+            raise NearsightError(
+                f"{document_id} has the split {split!r}, and {earlier_split!r} above"
+            )
         texts = dict(earlier.texts)
         for language, text in _texts(row).items():
             texts[language] = f"{texts.get(language, '')}\n{text}".strip()
-        found[key] = split, Document(key, file or earlier.file, texts)
+        documents[document_id] = split, Document(document_id, file or earlier.file, texts)
 
-    _each_row(table, ("file", "id"), note_id, take)
+    _process_rows(table, ("file", "id"), record_id, add_row)
     splits: dict[str, list[Document]] = {}
-    for split, document in found.values():
+    for split, document in documents.values():
         splits.setdefault(split or "train", []).append(document)
     return splits
 
@@ -83,26 +116,28 @@ def read_documents(table: Path) -> dict[str, list[Document]]:
 def read_topic_table(table: Path) -> Topics:
     topics: Topics = {}
 
-    def take(row: Row) -> None:
-        if not (key := text_in(row, "id")) or key in topics:
+    def add_topic(row: Row) -> None:
+        if not (topic_id := text_in(row, "id")) or topic_id in topics:
             raise NearsightError("each topic needs an id of its own")
-        topics[key] = _texts(row)
+        topics[topic_id] = _texts(row)
 
-    _each_row(table, ("id",), take)
+    _process_rows(table, ("id",), add_topic)
     if not any(topics.values()):
         raise NearsightError(f"{table} has no topic in a column named {', '.join(LANGUAGES)}.")
     return topics
 
 
 def read_qrels(file: Path) -> Qrels:
-    """TREC's: a topic, a number that is not used, a document and a grade on each line."""
+    """Read TREC judgements: a topic, an unused number, a document and a grade on each line."""
     qrels: Qrels = {}
-    for number, line in read_lines(file):
+    for line_number, line in read_lines(file):
         try:
             topic, _, document, grade = line.split()
             qrels.setdefault(topic, {})[document] = int(grade)
         except ValueError:
-            raise NearsightError(f"{file}, line {number}: expected 'TOPIC 0 ID GRADE'.") from None
+            raise NearsightError(
+                f"{file}, line {line_number}: expected 'TOPIC 0 ID GRADE'."
+            ) from None
     return qrels
 
 

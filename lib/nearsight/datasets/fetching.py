@@ -1,7 +1,9 @@
-"""Putting a release into its folder. A file has its own name there only once it is whole.
+"""Download a release and unpack it into its folder.
 
-.partial/NAME.part    a download, which the next fetch carries on
-.partial/unpacked/    the archive that is being unpacked
+A file gets its final name only when it is complete. Until then it is in one of these places:
+
+    .partial/NAME.part    a download, which the next fetch resumes
+    .partial/unpacked/    the archive that is being unpacked
 """
 
 import shutil
@@ -19,58 +21,58 @@ from nearsight.datasets._download import download
 from nearsight.datasets.releases import Download, Release
 
 PARTIAL = ".partial"
-_BAD_ARCHIVE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError)
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError)
 
 
 def check_obtainable(release: Release, downloads: Sequence[Download], folder: Path) -> None:
-    absent = [own.name for own in downloads if not (folder / own.name).is_file()]
+    absent = [entry.name for entry in downloads if not (folder / entry.name).is_file()]
     if release.form and absent:
         raise NearsightError(
             f"Request {' and '.join(absent)} at {release.form}, put what you receive in {folder}, "
             "and run this again to unpack it."
         )
-    if any(".tar" in own.name for own in downloads) and not hasattr(tarfile, "data_filter"):
+    if any(".tar" in entry.name for entry in downloads) and not hasattr(tarfile, "data_filter"):
         raise NearsightError("Unpacking a tar archive safely needs Python 3.11.4 or later.")
 
 
 def fetch(downloads: Sequence[Download], folder: Path) -> None:
-    """An archive that lies in the folder is used in place of its download, and is kept."""
-    work = folder / PARTIAL
-    work.mkdir(parents=True, exist_ok=True)
+    """Download and unpack. An archive that is already in the folder is used instead, and kept."""
+    work_folder = folder / PARTIAL
+    work_folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(work / "lock").acquire(blocking=False)
+        lock = FileLock(work_folder / "lock").acquire(blocking=False)
     except Timeout:
         raise NearsightError(f"Another process is fetching into {folder}.") from None
     with lock:
-        for own in downloads:
-            given, part = folder / own.name, work / f"{own.name}.part"
-            if own.name.endswith(".txt"):
-                download(own.address, part, own.checksum)
-                part.replace(given)
+        for entry in downloads:
+            local_file, part = folder / entry.name, work_folder / f"{entry.name}.part"
+            if entry.name.endswith(".txt"):
+                download(entry.address, part, entry.checksum)
+                part.replace(local_file)
                 continue
-            if not given.is_file():
-                download(own.address, part, own.checksum)
-            _install(given if given.is_file() else part, own, folder)
+            if not local_file.is_file():
+                download(entry.address, part, entry.checksum)
+            _install(local_file if local_file.is_file() else part, entry, folder)
             part.unlink(missing_ok=True)
-    shutil.rmtree(work)
+    shutil.rmtree(work_folder)
 
 
-def _install(archive: Path, own: Download, folder: Path) -> None:
+def _install(archive: Path, entry: Download, folder: Path) -> None:
     draft = folder / PARTIAL / "unpacked"
-    shutil.rmtree(draft, ignore_errors=True)  # of a fetch that was killed
+    shutil.rmtree(draft, ignore_errors=True)  # A fetch that was killed may have left this folder.
     try:
-        _unpack(archive, own.name, draft / own.into)
-        if not any(draft.rglob(own.marks[0])):
-            raise zipfile.BadZipFile(f"it holds no {own.marks[0]}")
-        shutil.rmtree(draft / own.into / "__MACOSX", ignore_errors=True)
-        _move(draft, folder, last=own.marks[0])
-    except _BAD_ARCHIVE as error:
+        _unpack(archive, entry.name, draft / entry.into)
+        if not any(draft.rglob(entry.markers[0])):
+            raise zipfile.BadZipFile(f"it holds no {entry.markers[0]}")
+        shutil.rmtree(draft / entry.into / "__MACOSX", ignore_errors=True)
+        _move(draft, folder, last=entry.markers[0])
+    except _ARCHIVE_ERRORS as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         if archive.parent == folder:
             raise NearsightError(f"{archive} cannot be unpacked ({cause}). Replace it.") from error
         archive.unlink()
         raise NearsightError(
-            f"What came from {own.address} cannot be unpacked ({cause}), and was deleted. "
+            f"What came from {entry.address} cannot be unpacked ({cause}), and was deleted. "
             "Try again."
         ) from error
     finally:
@@ -78,20 +80,26 @@ def _install(archive: Path, own: Download, folder: Path) -> None:
 
 
 def _unpack(archive: Path, name: str, target: Path) -> None:
-    """zipfile drops the parts of a name that would lead outside; tarfile's filter refuses them."""
-    bar = {"desc": f"Unpacking {name}", "unit": " files", "delay": 2, "leave": False}
+    """Unpack an archive, without writing outside `target`.
+
+    zipfile drops the parts of a name that would lead outside, and tarfile's filter refuses them.
+    """
+    bar_options = {"desc": f"Unpacking {name}", "unit": " files", "delay": 2, "leave": False}
     if name.endswith(".zip"):
-        with zipfile.ZipFile(archive) as zipped, tqdm(zipped.namelist(), **bar) as names:
+        with zipfile.ZipFile(archive) as zipped, tqdm(zipped.namelist(), **bar_options) as names:
             zipped.extractall(target, names)
     else:
-        with tarfile.open(archive) as tarred, tqdm(iter(tarred), **bar) as members:
+        with tarfile.open(archive) as tarred, tqdm(iter(tarred), **bar_options) as members:
             tarred.extractall(target, members, filter="data")
 
 
 def _move(draft: Path, target: Path, last: str) -> None:
-    """Into a folder that exists, file by file, so that whatever else it holds stays."""
+    """Merge `draft` into `target`, and keep the other files that `target` holds.
+
+    The entry named `last` is moved last, because it marks the archive as unpacked.
+    """
     if draft.is_dir() and target.is_dir():
-        for own in sorted(draft.iterdir(), key=lambda path: path.name == last):
-            _move(own, target / own.name, last)
+        for child in sorted(draft.iterdir(), key=lambda path: path.name == last):
+            _move(child, target / child.name, last)
     else:
         draft.replace(target)

@@ -1,21 +1,40 @@
-"""The files that publishers offer, and their terms. docs/data.md sources each checksum."""
+"""The files that publishers offer, and their terms of use.
+
+docs/data.md gives the source of each checksum.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from nearsight.datasets._clips import MSVD_FILES
-from nearsight.datasets._concepts import MIRFLICKR_MARK
+from nearsight.datasets._concepts import MIRFLICKR_MARKER
 from nearsight.datasets.text_files import nearby
 from nearsight.datasets.wordnet import wordnet_home
 
 
 @dataclass(frozen=True)
 class Download:
-    address: str  # only the file's name, where it has to be requested
-    size: int  # to show; the server has the last word
-    marks: tuple[str, ...]  # any of these shows that it has been unpacked; it makes the first
-    checksum: str = ""  # algorithm:digest
-    into: str = ""  # a subfolder, for an archive of loose files
+    """One file of a release.
+
+    Attributes
+    ----------
+    address : str
+        The URL, or only the file's name if it has to be requested through a form.
+    size : int
+        The bytes to show to the user. The download itself relies on the server's figure.
+    markers : tuple of str
+        If any of these paths exists, the file has been unpacked. Unpacking creates the first.
+    checksum : str
+        `algorithm:digest`, or empty if none is known.
+    into : str
+        The subfolder to unpack into, for an archive that has no top-level folder.
+    """
+
+    address: str
+    size: int
+    markers: tuple[str, ...]
+    checksum: str = ""
+    into: str = ""
 
     @property
     def name(self) -> str:
@@ -24,20 +43,25 @@ class Download:
 
 @dataclass(frozen=True)
 class Release:
-    """The file that makes a layout recognisable comes last, so half a fetch is no dataset."""
+    """A dataset that can be fetched.
+
+    The download that makes the layout recognisable comes last, so that an unfinished fetch is not
+    mistaken for a complete dataset.
+    """
 
     layout: str
     holds: str
     terms: str
     downloads: tuple[Download, ...]
     items: int = 0
-    form: str = ""  # where to register
+    form: str = ""  # The URL of the request form, if the files cannot be downloaded directly.
 
     def folder(self, name: str, data: Path) -> Path:
         return wordnet_home() if self.layout == "wordnet" else data / name
 
     def lacking(self, folder: Path) -> list[Download]:
-        return [own for own in self.downloads if not nearby(folder, *own.marks)]
+        """Return the downloads that have not been unpacked into the folder."""
+        return [download for download in self.downloads if not nearby(folder, *download.markers)]
 
 
 _COCO = "http://images.cocodataset.org"
@@ -140,7 +164,7 @@ RELEASES = {
             Download(
                 f"{_MIRFLICKR}/mirflickr25k.zip",
                 3_069_184_257,
-                (MIRFLICKR_MARK,),
+                (MIRFLICKR_MARKER,),
                 "md5:a23d0a8564ee84cda5622a6c2f947785",
             ),
         ),

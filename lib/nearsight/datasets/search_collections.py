@@ -1,4 +1,4 @@
-"""The published collections to search, and everything else that can serve as one."""
+"""Load documents and topics from a published search collection, a dataset, a table or a folder."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -19,21 +19,21 @@ from nearsight.datasets.documents import (
 from nearsight.datasets.sources import items_of, present
 from nearsight.datasets.text_files import nearby, read_text
 
-LANG = "{http://www.w3.org/XML/1998/namespace}lang"
-ARTICLE_LEAD = 2000  # characters
+XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+MAX_ARTICLE_CHARACTERS = 2000
 
 Collection = str | Path | Iterable[Document]
 
 
 def load_documents(source: Collection, split: str, skip: Callable[[str], object]) -> list[Document]:
-    """A picture dataset's captions and tags are its English text."""
+    """Return a source's documents. A picture dataset's captions and tags count as English."""
     if not isinstance(source, str | Path):
         return _checked(list(source))
     path = expanded(source)
     if path.is_dir() and (abstracts := nearby(path, "cran.all*")):
         return _read_cranfield(abstracts)
-    if path.is_dir() and (first := nearby(path, "metadata/*/*.xml")):
-        return _read_wikipedia(first.parents[2].absolute(), skip)
+    if path.is_dir() and (metadata_file := nearby(path, "metadata/*/*.xml")):
+        return _read_wikipedia(metadata_file.parents[2].absolute(), skip)
     if (path / "documents.jsonl").is_file():
         path /= "documents.jsonl"
     if is_plain(path):
@@ -44,20 +44,26 @@ def load_documents(source: Collection, split: str, skip: Callable[[str], object]
             for item in items_of(path, split)[1]
         ]
     splits = read_documents(path)
-    by_id = {document.id: document for own in splits.values() for document in own}
-    ids = {name: [Item(document.id, Path()) for document in own] for name, own in splits.items()}
+    by_id = {document.id: document for documents in splits.values() for document in documents}
+    ids = {
+        name: [Item(document.id, Path()) for document in documents]
+        for name, documents in splits.items()
+    }
     return [by_id[item.id] for item in items_of(Dataset(path.name, ids), split)[1]] if ids else []
 
 
 def load_topics(file: str | Path) -> Topics:
-    """A table, ImageCLEF's XML, or Cranfield's, whose judgements number the queries by position."""
+    """Read topics from a table, or from the XML of ImageCLEF or Cranfield.
+
+    Cranfield's queries are numbered by position, because its judgements number them that way.
+    """
     file = expanded(file)
     if file.suffix.lower() != ".xml":
         return read_topic_table(file)
     root = _parse(file, read_text(file))
     topics = {
         (topic.findtext("number") or "").strip(): {
-            title.get(LANG, "en"): joined(title.itertext()) for title in topic.iter("title")
+            title.get(XML_LANG, "en"): joined(title.itertext()) for title in topic.iter("title")
         }
         for topic in root.iter("topic")
     }
@@ -69,19 +75,21 @@ def load_topics(file: str | Path) -> Topics:
 
 
 def _checked(documents: list[Document]) -> list[Document]:
-    """Documents as a table would give them, even if a program made them."""
+    """Validate documents that a program made, and normalise them like those from a table."""
     checked: dict[str, Document] = {}
-    for own in documents:
-        if not isinstance(own, Document) or set(own.texts) - set(LANGUAGES):
-            raise NearsightError(f"Expected a Document with texts in en, de or fr, not {own!r}.")
-        if (name := str(own.id)) in checked:
+    for document in documents:
+        if not isinstance(document, Document) or set(document.texts) - set(LANGUAGES):
+            raise NearsightError(
+                f"Expected a Document with texts in en, de or fr, not {document!r}."
+            )
+        if (name := str(document.id)) in checked:
             raise NearsightError(f"Two documents have the id {name!r}.")
-        file = "".join(present(own.file))
+        file = "".join(present(document.file))
         checked[name] = Document(
             name,
             expanded(file).absolute() if file else None,
-            {key: joined(present(text)) for key, text in own.texts.items()},
-            "".join(present(own.name)),
+            {language: joined(present(text)) for language, text in document.texts.items()},
+            "".join(present(document.name)),
         )
     return list(checked.values())
 
@@ -104,9 +112,10 @@ def _read_cranfield(file: Path) -> list[Document]:
 
 
 def _read_wikipedia(folder: Path, skip: Callable[[str], object]) -> list[Document]:
-    """Each language has its description, comment and captions, and the lead of their articles.
+    """Read the ImageCLEF Wikipedia collection.
 
-    The comment that has no language counts as English.
+    The text in each language is the description, the comment, the captions and the start of the
+    captions' articles. The comment that has no language counts as English.
     """
     documents = []
     for file in sorted(folder.glob("metadata/*/*.xml")):
@@ -117,19 +126,20 @@ def _read_wikipedia(folder: Path, skip: Callable[[str], object]) -> list[Documen
             continue
         parts = {"en": [image.findtext("comment")]}
         for text in image.iter("text"):
-            articles = (folder / own.get("article", "") for own in text.iter("caption"))
-            leads = [
-                _lead(article) for article in dict.fromkeys(articles) if _is_in(article, folder)
+            articles = (folder / caption.get("article", "") for caption in text.iter("caption"))
+            article_starts = [
+                _article_start(article)
+                for article in dict.fromkeys(articles)
+                if _is_file_inside(article, folder)
             ]
-            language = text.get(LANG, "en")
-            parts[language] = [*text.itertext(), *leads, *parts.get(language, [])]
+            language = text.get(XML_LANG, "en")
+            parts[language] = [*text.itertext(), *article_starts, *parts.get(language, [])]
         picture = folder / image.get("file", "")
         documents.append(
             Document(
                 image.get("id", file.stem),
-                picture
-                if _is_in(picture, folder)
-                else None,  # the pictures are a separate download
+                # The pictures are a separate download, so they may be absent.
+                picture if _is_file_inside(picture, folder) else None,
                 {language: joined(parts.get(language, [])) for language in LANGUAGES},
                 image.findtext("name", "").strip(),
             )
@@ -137,7 +147,7 @@ def _read_wikipedia(folder: Path, skip: Callable[[str], object]) -> list[Documen
     return documents
 
 
-def _is_in(file: Path, folder: Path) -> bool:
+def _is_file_inside(file: Path, folder: Path) -> bool:
     return (
         file.is_relative_to(folder)
         and ".." not in file.relative_to(folder).parts
@@ -145,6 +155,6 @@ def _is_in(file: Path, folder: Path) -> bool:
     )
 
 
-def _lead(article: Path) -> str:
+def _article_start(article: Path) -> str:
     with article.open(encoding="utf-8", errors="replace") as stream:
-        return stream.read(ARTICLE_LEAD)
+        return stream.read(MAX_ARTICLE_CHARACTERS)

@@ -1,4 +1,4 @@
-"""Opening a dataset's text files."""
+"""Find and read a dataset's text files."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 from nearsight._core.errors import NearsightError
 
-MAX_BYTES = 10**9  # about two million items with five captions each
+MAX_BYTES = 10**9  # This allows about two million items with five captions each.
 
 
 def read_text(file: Path) -> str:
@@ -26,13 +26,13 @@ def read_text(file: Path) -> str:
 
 
 def read_lines(file: Path) -> list[tuple[int, str]]:
-    """The lines that are not blank, trimmed, with their numbers."""
+    """Return the number and the trimmed text of each line that is not blank."""
     lines = enumerate(read_text(file).split("\n"), start=1)
     return [(number, line.strip()) for number, line in lines if line.strip()]
 
 
 def read_json(file: Path, keys: set[str]) -> Any:
-    """A JSON file with only these keys left in its objects, since annotation files are large."""
+    """Read a JSON file and keep only these keys, to save memory on large annotation files."""
     try:
         return json.loads(
             read_text(file), object_pairs_hook=lambda pairs: {k: v for k, v in pairs if k in keys}
@@ -42,7 +42,7 @@ def read_json(file: Path, keys: set[str]) -> Any:
 
 
 def all_nearby(folder: Path, *names: str) -> list[Path]:
-    """What matches `names` in `folder` or one level down, where unzipping tends to leave it."""
+    """Return the matches of `names` in `folder` or one level down, where unzipping may put them."""
     patterns = [prefix + name for name in names for prefix in ("", "*/")]
     found = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
     return [path for path in found if not path.name.startswith(".")]

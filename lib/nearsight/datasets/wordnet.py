@@ -1,4 +1,4 @@
-"""Where WordNet's database files are."""
+"""Find WordNet's database files."""
 
 import os
 import sys
@@ -9,21 +9,24 @@ import platformdirs
 
 
 def wordnet_home() -> Path:
-    """Where it is fetched to. Search needs it in any working folder, so it is not under data/."""
-    named = os.environ.get("NEARSIGHT_WORDNET")
-    return Path(named) if named else platformdirs.user_data_path("nearsight") / "wordnet"
+    """Return the folder that WordNet is fetched to.
+
+    It is not under data/, because search needs WordNet in any working directory.
+    """
+    configured = os.environ.get("NEARSIGHT_WORDNET")
+    return Path(configured) if configured else platformdirs.user_data_path("nearsight") / "wordnet"
 
 
 def wordnet_files() -> Path | zipfile.Path | None:
-    """NEARSIGHT_WORDNET, if it is set, is the only place tried."""
-    nltk = (
+    """Return the folder of WordNet's files, or None. NEARSIGHT_WORDNET overrides the search."""
+    nltk_roots = (
         Path(sys.prefix, "nltk_data"),
         Path(sys.prefix, "lib/nltk_data"),
         Path.home() / "nltk_data",
     )
     places = [wordnet_home()]
     if not os.environ.get("NEARSIGHT_WORDNET"):
-        places += [Path("/usr/share/wordnet"), *(own / "corpora/wordnet" for own in nltk)]
+        places += [Path("/usr/share/wordnet"), *(root / "corpora/wordnet" for root in nltk_roots)]
     for place in places:
         for folder in (place, place / "dict", place / "WordNet-3.0/dict"):
             if (folder / "index.noun").is_file():

@@ -1,4 +1,7 @@
-"""A scene as a sentence. Like real captions, these choose their words, omit things and err."""
+"""Write captions and tags for a scene.
+
+Like real captions, they vary their words, leave things out and contain mistakes.
+"""
 
 import random
 
@@ -30,13 +33,13 @@ ACTIONS = {
     "up": ("rising", "floating up", "moving upwards"),
     "down": ("falling", "sinking down", "moving downwards"),
 }
-IDLE_TAGS = ("art", "cute", "favourite", "holiday", "mine", "old", "sketch", "sunday", "wow")
-BESIDE = ("and", "next to", "near", "with")
+IRRELEVANT_TAGS = ("art", "cute", "favourite", "holiday", "mine", "old", "sketch", "sunday", "wow")
+CONNECTORS = ("and", "next to", "near", "with")
 
 
 def describe(scene: Scene, rng: random.Random, motion: str = "") -> str:
-    def sometimes(chance: float, words: str) -> str:
-        return words if rng.random() < chance else ""
+    def sometimes(probability: float, words: str) -> str:
+        return words if rng.random() < probability else ""
 
     subject, count = scene.subjects[0], len(scene.subjects)
     noun = rng.choice(NOUNS[subject.kind])
@@ -51,18 +54,18 @@ def describe(scene: Scene, rng: random.Random, motion: str = "") -> str:
     ]
     if motion:
         parts.append(sometimes(0.9, rng.choice(ACTIONS[motion])))
-    if other := scene.companion:
-        colour, noun = sometimes(0.5, other.colour), rng.choice(NOUNS[other.kind])
-        parts.append(sometimes(0.5, f"{rng.choice(BESIDE)} a {colour} {noun}"))
+    if companion := scene.companion:
+        colour, noun = sometimes(0.5, companion.colour), rng.choice(NOUNS[companion.kind])
+        parts.append(sometimes(0.5, f"{rng.choice(CONNECTORS)} a {colour} {noun}"))
     parts.append(sometimes(0.8, rng.choice(PLACES[scene.setting])))
     sentence = " ".join(["", *" ".join(parts).split()]).replace(" a orange", " an orange")
     return f"{sentence.strip().capitalize()}."
 
 
 def tags(scene: Scene, rng: random.Random) -> list[str]:
-    """As on Flickr: often none, never all that apply, and many that say nothing of the picture."""
+    """Return tags like Flickr's: often none, usually incomplete, and many of them irrelevant."""
     if rng.random() < 0.15:
         return []
     words = [rng.choice(NOUNS.get(name) or PLACES[name]).split()[-1] for name in scene.concepts]
-    apt = [word for word in (*words, scene.subjects[0].colour) if rng.random() < 0.5]
-    return apt + rng.sample((*IDLE_TAGS, *NOUNS), rng.randrange(4))
+    relevant = [word for word in (*words, scene.subjects[0].colour) if rng.random() < 0.5]
+    return relevant + rng.sample((*IRRELEVANT_TAGS, *NOUNS), rng.randrange(4))

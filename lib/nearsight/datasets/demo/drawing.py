@@ -1,4 +1,4 @@
-"""A scene as a picture."""
+"""Draw a scene as a picture."""
 
 import cmath
 import math
@@ -8,9 +8,9 @@ from PIL import Image, ImageColor, ImageDraw, ImageEnhance
 
 from nearsight.datasets.demo.scenes import Scene, Thing
 
-SIDE = 448  # drawn at twice the final size, for smooth edges
+SIDE = 448  # Scenes are drawn at twice the final size, to get smooth edges.
 
-PAINTS = {
+HEX_COLOURS = {
     "red": "#d62f2f",
     "blue": "#2b5fd9",
     "yellow": "#f4d21f",
@@ -18,7 +18,7 @@ PAINTS = {
     "purple": "#8a3fc2",
     "orange": "#f28118",
 }
-BACKDROPS = {  # sky, middle distance, ground, clutter
+BACKGROUNDS = {  # The colours of the sky, the middle distance, the ground and the clutter.
     "meadow": ("#a9d8f5", "#6fae58", "#8cc866", "#f5f0d0"),
     "beach": ("#bde6f7", "#2f94c4", "#eedca8", "#ffffff"),
     "snow": ("#c9d4df", "#dfe7ee", "#f6f9fc", "#9fb0c2"),
@@ -30,8 +30,8 @@ Outline = list[complex]
 
 
 def _oval(centre: complex, width: float, height: float) -> Outline:
-    turns = (step * math.tau / 24 for step in range(24))
-    return [centre + complex(width * math.cos(turn), height * math.sin(turn)) for turn in turns]
+    angles = (step * math.tau / 24 for step in range(24))
+    return [centre + complex(width * math.cos(angle), height * math.sin(angle)) for angle in angles]
 
 
 def _box(corner: complex, opposite: complex) -> Outline:
@@ -43,7 +43,8 @@ def _box(corner: complex, opposite: complex) -> Outline:
     ]
 
 
-# Outlines from back to front, x to the right and y down. None stands for the thing's own colour.
+# Each shape is a list of (fill colour, outline), from back to front. A point is a complex number,
+# with x to the right and y down. A fill of None stands for the colour of the thing itself.
 SHAPES: dict[str, list[tuple[str | None, Outline]]] = {
     "ball": [(None, _oval(0, 0.85, 0.85)), ("white", _oval(0, 0.2, 0.85))],
     "kite": [
@@ -78,7 +79,7 @@ SHAPES: dict[str, list[tuple[str | None, Outline]]] = {
 
 def draw(scene: Scene) -> Image.Image:
     rng = random.Random(scene.seed)
-    sky, distance, ground, clutter = BACKDROPS[scene.setting]
+    sky, distance, ground, clutter = BACKGROUNDS[scene.setting]
     picture = Image.new("RGB", (SIDE, SIDE), sky)
     canvas = ImageDraw.Draw(picture)
 
@@ -95,10 +96,10 @@ def draw(scene: Scene) -> Image.Image:
 
     things: list[Thing] = [thing for thing in (scene.companion, *scene.subjects) if thing]
     for thing in things:
-        own = tuple(
-            level + rng.randint(-20, 20) for level in ImageColor.getrgb(PAINTS[thing.colour])
+        colour = tuple(
+            level + rng.randint(-20, 20) for level in ImageColor.getrgb(HEX_COLOURS[thing.colour])
         )
         pose, centre = cmath.rect(thing.radius, thing.tilt), complex(thing.x, thing.y)
         for fill, outline in SHAPES[thing.kind]:
-            polygon([centre + pose * point for point in outline], fill or own, "#222222")
+            polygon([centre + pose * point for point in outline], fill or colour, "#222222")
     return ImageEnhance.Brightness(picture.reduce(2)).enhance(rng.uniform(0.8, 1.1))

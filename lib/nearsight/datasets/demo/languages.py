@@ -5,7 +5,8 @@ import random
 from nearsight.datasets.demo.describing import describe
 from nearsight.datasets.demo.scenes import KINDS, SETTINGS, Scene
 
-WORDS = {  # English, German, French; a topic takes the first of the alternatives
+# The columns are English, German and French. `|` separates synonyms, and a topic uses the first.
+WORDS = {
     "ball": ("ball", "Ball|Kugel", "balle|ballon"),
     "kite": ("kite", "Drachen|Papierdrachen", "cerf-volant"),
     "house": ("house", "Haus|Hütte", "maison|cabane"),
@@ -24,10 +25,10 @@ LANGUAGES = ("en", "de", "fr")
 
 
 def texts(scene: Scene, rng: random.Random) -> dict[str, str]:
-    """In some of the languages, or none."""
-    described = {"en": describe(scene, rng)}
-    for column, joint in ((1, "und"), (2, "et")):
-        subject, place, *other = (
+    """Describe a scene in a random subset of the languages, which may be empty."""
+    descriptions = {"en": describe(scene, rng)}
+    for column, conjunction in ((1, "und"), (2, "et")):
+        subject, place, *companion = (
             rng.choice(WORDS[name][column].split("|"))
             for name in (
                 scene.subjects[0].kind,
@@ -35,14 +36,16 @@ def texts(scene: Scene, rng: random.Random) -> dict[str, str]:
                 *([scene.companion.kind] if scene.companion else []),
             )
         )
-        parts = [subject, *([joint, *other] if other and rng.random() < 0.5 else [])]
-        described[LANGUAGES[column]] = " ".join(parts + [place] * (rng.random() < 0.7))
-    return {language: text for language, text in described.items() if rng.random() < 0.5}
+        parts = [subject, *([conjunction, *companion] if companion and rng.random() < 0.5 else [])]
+        descriptions[LANGUAGES[column]] = " ".join(parts + [place] * (rng.random() < 0.7))
+    return {language: text for language, text in descriptions.items() if rng.random() < 0.5}
 
 
 def topics() -> list[tuple[set[str], dict[str, str]]]:
-    """The labels that make a scene relevant, and the query."""
-    pairs = [(kind, SETTINGS[(n + turn) % 5]) for n, kind in enumerate(KINDS) for turn in (0, 2)]
+    """Return, for each topic, the labels that make a scene relevant and the query by language."""
+    pairs = [
+        (kind, SETTINGS[(n + offset) % 5]) for n, kind in enumerate(KINDS) for offset in (0, 2)
+    ]
     return [
         (
             set(pair),

@@ -1,4 +1,4 @@
-"""What a generated scene holds: one to three like things, often one other, and a setting."""
+"""Invent a scene: one to three things of the same kind, often one other thing, and a setting."""
 
 import random
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ SETTINGS = ("meadow", "beach", "snow", "night", "desert")
 
 @dataclass(frozen=True)
 class Thing:
-    """Positions and sizes are fractions of the picture's side."""
+    """An object in a scene. Positions and sizes are fractions of the picture's side."""
 
     kind: str
     colour: str
@@ -26,11 +26,11 @@ class Scene:
     setting: str
     subjects: tuple[Thing, ...]
     companion: Thing | None
-    seed: int  # of what captions never mention: light, horizon and clutter
+    seed: int  # The seed for what captions never mention: light, horizon and clutter.
 
     @property
     def concepts(self) -> list[str]:
-        """Labels as a dataset would give them: every kind of thing in view, and the setting."""
+        """The scene's labels: every kind of thing in it, and the setting."""
         things = (*self.subjects, self.companion)
         return sorted({thing.kind for thing in things if thing} | {self.setting})
 
@@ -51,10 +51,15 @@ def invent(rng: random.Random) -> Scene:
 
 
 def moved(scene: Scene, motion: str, time: float) -> Scene:
-    """The scene at a time from 0 to 1. Its subjects pass through their places at 0.5."""
+    """Return the scene at a time from 0 to 1. At 0.5, the subjects are in their original places."""
     shift = MOTIONS[motion] * 0.6 * (time - 0.5)
     subjects = tuple(
-        replace(one, x=one.x + shift.real, y=one.y + shift.imag, tilt=one.tilt + 0.4 * (time - 0.5))
-        for one in scene.subjects
+        replace(
+            thing,
+            x=thing.x + shift.real,
+            y=thing.y + shift.imag,
+            tilt=thing.tilt + 0.4 * (time - 0.5),
+        )
+        for thing in scene.subjects
     )
     return replace(scene, subjects=subjects)
