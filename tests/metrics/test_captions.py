@@ -21,9 +21,9 @@ needs_java = pytest.mark.skipif(not has_java(), reason="needs Java")
 REFERENCES = [["A dog runs on the grass.", "a puppy playing"], ["Two cats sleep."], ["A red car."]]
 
 
-def their_tokens(groups):
+def pycocoevalcap_tokens(groups):
     return PTBTokenizer().tokenize(
-        {i: [{"caption": c} for c in own] for i, own in enumerate(groups)}
+        {i: [{"caption": c} for c in captions] for i, captions in enumerate(groups)}
     )
 
 
@@ -33,13 +33,18 @@ def test_matches_pycocoevalcap(demo):
     references = [item.captions[1:] for item in items]
     runs = [[item.captions[n] for item in items] for n in (0, 1)]  # the second matches exactly
     runs.append([*runs[0][:30], *runs[1][:9], "..."])
-    truth, their_meteor = their_tokens(references), Meteor()
-    for captions, ours in zip(runs, CaptionScorer(references).score_many(runs), strict=True):
-        results = their_tokens([caption] for caption in captions)
+    truth, pycocoevalcap_meteor = pycocoevalcap_tokens(references), Meteor()
+    for captions, scores in zip(runs, CaptionScorer(references).score_many(runs), strict=True):
+        results = pycocoevalcap_tokens([caption] for caption in captions)
         bleu = Bleu().compute_score(truth, results)[0]
-        others = [one.compute_score(truth, results) for one in (their_meteor, Rouge(), Cider())]
-        assert list(ours.overall.values()) == pytest.approx([*bleu, *(one[0] for one in others)])
-        np.testing.assert_allclose(ours.cider, others[-1][1])
+        others = [
+            metric.compute_score(truth, results)
+            for metric in (pycocoevalcap_meteor, Rouge(), Cider())
+        ]
+        assert list(scores.overall.values()) == pytest.approx(
+            [*bleu, *(result[0] for result in others)]
+        )
+        np.testing.assert_allclose(scores.cider, others[-1][1])
 
 
 @needs_java
@@ -107,7 +112,7 @@ def test_the_approximate_tokenizer_agrees_on_real_captions(real_data):
 def test_without_java_only_meteor_is_missing(monkeypatch):
     monkeypatch.setenv("PATH", "")
     scorer = CaptionScorer(REFERENCES)
-    scores = scorer.score([own[0].upper() for own in REFERENCES]).overall
+    scores = scorer.score([captions[0].upper() for captions in REFERENCES]).overall
     assert "Java was not found" in scorer.note
     assert math.isnan(scores.pop("METEOR"))
     assert scores.pop("CIDEr") > 5

@@ -1,7 +1,8 @@
-"""COCO's tokenization: Stanford's PTB tokenizer, lower case, no punctuation.
+"""Tokenize as COCO does: with Stanford's PTB tokenizer, in lower case, without punctuation.
 
-The program and its options are pycocoevalcap's. Its wrapper is not used, because that writes into
-its own installation and lets a caption with a line separator shift all those after it.
+The program and its options are those of pycocoevalcap. Its Python wrapper is not used, for two
+reasons. It writes into its installation folder, and a caption that contains a line separator shifts
+all the later captions.
 """
 
 import re
@@ -29,7 +30,7 @@ _TOKEN = re.compile(
 
 
 def ptb_tokenize(captions: Sequence[str]) -> list[str]:
-    """Each caption's tokens, joined by spaces."""
+    """Return each caption's tokens, joined by spaces."""
     if not captions:
         return []
     # The tokenizer peeks at the next line to see whether "B." ends a sentence. With a fixed line
@@ -52,9 +53,12 @@ def ptb_tokenize(captions: Sequence[str]) -> list[str]:
 
 
 def approximate_tokenize(captions: Sequence[str]) -> list[str]:
-    """The same, nearly, without Java."""
-    tokens = (_TOKEN.findall(caption.lower().replace("’", "'")) for caption in captions)
-    return [_without_punctuation([_BRACKETS.get(token, token) for token in own]) for own in tokens]
+    """Approximate `ptb_tokenize` with a regular expression, so that Java is not needed."""
+    token_lists = (_TOKEN.findall(caption.lower().replace("’", "'")) for caption in captions)
+    return [
+        _without_punctuation([_BRACKETS.get(token, token) for token in tokens])
+        for tokens in token_lists
+    ]
 
 
 def _without_punctuation(tokens: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""Finding Java, and the programs that pycocoevalcap brings for it."""
+"""Find Java, and the Java programs that come with pycocoevalcap."""
 
 import shutil
 import subprocess
@@ -22,7 +22,7 @@ def has_java() -> bool:
 
 @cache
 def _runs(program: str) -> bool:
-    """macOS has a `java` that only says that Java is missing."""
+    """Return whether `java` works. macOS has a stub that only says that Java is missing."""
     return subprocess.run([program, "-version"], capture_output=True).returncode == 0
 
 

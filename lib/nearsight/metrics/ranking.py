@@ -1,15 +1,26 @@
-"""How good a list of neighbours is."""
+"""Metrics for ranked lists of neighbours."""
 
 import numpy as np
 
 
 def recall(found: np.ndarray, true: np.ndarray) -> np.ndarray:
-    """For each query, the share of its `true` ids (queries, t) that are in `found` (queries, k)."""
-    return np.array([np.isin(wanted, got).mean() for got, wanted in zip(found, true, strict=True)])
+    """Return, for each query, the fraction of its true ids that were found.
+
+    `found` has the shape (n_queries, k), and `true` has the shape (n_queries, n_true).
+    """
+    return np.array(
+        [
+            np.isin(true_ids, found_ids).mean()
+            for found_ids, true_ids in zip(found, true, strict=True)
+        ]
+    )
 
 
 def average_precision(relevant: np.ndarray) -> np.ndarray:
-    """For each ranked list (queries, k) of booleans, the mean precision at its hits; 0 if none."""
+    """Return the average precision of each ranked list, or 0 if it has no relevant item.
+
+    `relevant` holds booleans and has the shape (n_queries, k).
+    """
     hits = relevant.cumsum(axis=1)
     precisions = hits / np.arange(1, relevant.shape[1] + 1)
     return (precisions * relevant).sum(axis=1) / np.maximum(hits[:, -1], 1)
