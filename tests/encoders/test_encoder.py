@@ -10,17 +10,17 @@ from nearsight.encoders import Encoder, _encoder
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
 
-def counting_encoder(name="resnet18", on_batch=lambda seen: None):
-    """An encoder whose network only samples pixels, and the sizes of the batches it was given."""
-    encoder, seen = Encoder(name), []
+def counting_encoder(name="resnet18", on_batch=lambda batch_sizes: None):
+    """Return an encoder whose network only samples pixels, and a list of its batch sizes."""
+    encoder, batch_sizes = Encoder(name), []
 
     def forward(pictures):
-        on_batch(seen)
-        seen.append(len(pictures))
+        on_batch(batch_sizes)
+        batch_sizes.append(len(pictures))
         return pictures.reshape(len(pictures), -1)[:, ::71][:, : encoder.n_features]
 
     encoder._forward, encoder._device = forward, "cpu"
-    return encoder, seen
+    return encoder, batch_sizes
 
 
 def test_the_cache_follows_content_and_settings(make_pictures, tmp_path):
@@ -29,29 +29,29 @@ def test_the_cache_follows_content_and_settings(make_pictures, tmp_path):
     copy = shutil.copy(files[0], tmp_path / "renamed.png")
     make_pictures(1)  # other pixels under the first name
 
-    encoder, seen = counting_encoder()
+    encoder, batch_sizes = counting_encoder()
     again = encoder.encode([copy, *files, files[0]]).features
-    assert seen == [1]
+    assert batch_sizes == [1]
     np.testing.assert_array_equal(again[[0, 2, 3]], first)
     np.testing.assert_array_equal(again[1], again[4])
     assert (again[1] != first[0]).any()
 
-    other, seen = counting_encoder("dinov2")
+    other, batch_sizes = counting_encoder("dinov2")
     other.encode(files)
-    assert seen == [3]
+    assert batch_sizes == [3]
 
 
 def test_an_interrupted_run_resumes(make_pictures):
-    def interrupt(seen):
-        if len(seen) == 2:
+    def interrupt(batch_sizes):
+        if len(batch_sizes) == 2:
             raise KeyboardInterrupt
 
     files = make_pictures(20)
     with pytest.raises(KeyboardInterrupt):
         counting_encoder(on_batch=interrupt)[0].encode(files)
-    encoder, seen = counting_encoder()
+    encoder, batch_sizes = counting_encoder()
     assert len(encoder.encode(files).features) == 20
-    assert seen == [4]
+    assert batch_sizes == [4]
 
 
 def test_decoding_overlaps_inference(make_pictures, monkeypatch):
@@ -64,7 +64,7 @@ def test_decoding_overlaps_inference(make_pictures, monkeypatch):
             reached.set()
         return load(file, frame)
 
-    def wait_for_decoding(seen):
+    def wait_for_decoding(batch_sizes):
         inferring.set()
         overlapped.append(reached.wait(10))
 

@@ -1,4 +1,4 @@
-"""Each encoder against its makers' own preprocessing and layers."""
+"""Compare each encoder with its original preprocessing and layers."""
 
 from functools import partial
 
@@ -18,7 +18,7 @@ from nearsight.encoders.catalogue import NETWORKS
 VGG_PREPROCESSING = torchvision.models.VGG16_Weights.IMAGENET1K_V1.transforms()
 
 
-def makers_preprocessing(name):
+def original_preprocessing(name):
     if name == "vgg16":
         return VGG_PREPROCESSING
     if name.startswith("resnet"):
@@ -32,8 +32,8 @@ def makers_preprocessing(name):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_preprocessing_is_the_makers(name, rng):
-    expected = makers_preprocessing(name)
+def test_preprocessing_matches_the_original(name, rng):
+    expected = original_preprocessing(name)
     for size in [(224, 224), (500, 375), (333, 641), (90, 37)]:
         picture = Image.fromarray(rng.integers(256, size=(*size, 3), dtype=np.uint8))
         ours = NETWORKS[name].prepare(picture).transpose(2, 0, 1)
@@ -41,7 +41,7 @@ def test_preprocessing_is_the_makers(name, rng):
 
 
 def assert_same_features(encoder, files, forward):
-    prepare = makers_preprocessing(encoder.name)
+    prepare = original_preprocessing(encoder.name)
     with torch.inference_mode():
         expected = forward(torch.stack([prepare(Image.open(file)) for file in files]))
     features = encoder.encode(files).features
@@ -76,7 +76,7 @@ def test_resnet18_is_timms(make_pictures):
 
 @pytest.mark.parametrize("name", ["dinov2", "siglip"])
 def test_transformers_give_their_pooled_output(name, make_pictures, monkeypatch, empty_cache):
-    """On one layer with random weights, to spare the download."""
+    """Use one layer with random weights, to avoid the download."""
     layers = {"num_hidden_layers": 1, "num_attention_heads": 2, "initializer_range": 0.2}
     if name == "dinov2":
         model = transformers.Dinov2Model(transformers.Dinov2Config(hidden_size=384, **layers))
@@ -142,7 +142,7 @@ needs_bfloat16 = pytest.mark.skipif(
 
 @needs_avx2
 @pytest.mark.parametrize("gelu", [False, True])
-def test_int16_products_are_the_plain_ones(gelu, rng):
+def test_int16_products_match_float_products(gelu, rng):
     for n, d, m in [(1, 1, 1), (6, 2, 16), (7, 33, 17), (50, 3072, 40)]:
         x, weight = (rng.normal(size=(rows, d)).astype("f4") for rows in (n, m))
         x[0], weight[0] = 3, -2  # parallel rows give the largest sum
@@ -163,7 +163,7 @@ def test_int16_products_are_the_plain_ones(gelu, rng):
         pytest.param(speed.in_int16, 0.001, marks=needs_avx2),
     ],
 )
-def test_fused_towers_compute_what_their_makers_do(fused, error):
+def test_fused_towers_match_the_originals(fused, error):
     torch.manual_seed(0)
     threads = torch.get_num_threads()
     size = {"num_hidden_layers": 2, "hidden_size": 96, "intermediate_size": 192}
@@ -185,6 +185,6 @@ def test_only_a_large_jpeg_is_decoded_reduced(make_pictures, tmp_path):
     encoder, picture = Encoder("resnet18"), Image.open(make_pictures(1)[0])
     for side, is_exact in ((890, True), (1800, False)):
         picture.resize((side, side)).save(file := tmp_path / "a.jpg")
-        whole = NETWORKS["resnet18"].prepare(Image.open(file))
-        difference = abs(encoder._prepare(file, "middle") - whole).mean()
+        full_size = NETWORKS["resnet18"].prepare(Image.open(file))
+        difference = abs(encoder._prepare(file, "middle") - full_size).mean()
         assert difference < 0.01 and (difference == 0) == is_exact

@@ -1,4 +1,4 @@
-"""Files -> unit-length features, through a cache keyed by content and settings."""
+"""Encode files as unit-length features, with a cache that is keyed by contents and settings."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,15 +24,35 @@ from nearsight.encoders.catalogue import BATCH_SIZES, DECODED_SIDE, NETWORKS
 from nearsight.media.files import content_id, is_clip, iterate_frames
 from nearsight.media.frames import Frame, check_frame, moments
 
-BATCHES_A_TASK = 4  # on a cluster, at most
+MAX_BATCHES_PER_TASK = 4  # This limits the work that one task on a cluster gets.
 
 R = TypeVar("R")
-Batch = tuple[dict[str, np.ndarray], dict[str, str]]  # arrays, and causes of failure, by key
+# A batch has the arrays and the error messages, both by cache key.
+Batch = tuple[dict[str, np.ndarray], dict[str, str]]
 
 
 @dataclass(frozen=True)
 class Encoded:
-    """`features[i]` belongs to the file at position `kept[i]`; `skipped` explains the others."""
+    """The features of a list of files, as `Encoder.encode` returns them.
+
+    Parameters
+    ----------
+    features : ndarray of shape (n_kept, n_features), float32
+        A row for each file that could be read.
+    kept : list of int
+        The positions of those files.
+    skipped : dict of int to str
+        The error message for each other position.
+
+    Attributes
+    ----------
+    features : ndarray of shape (n_kept, n_features), float32
+        A unit-length row for each file that could be read.
+    kept : list of int
+        The positions of those files in the input. `features[i]` belongs to the file at `kept[i]`.
+    skipped : dict of int to str
+        The position of each file that could not be read, and a message that says why.
+    """
 
     features: np.ndarray
     kept: list[int]
@@ -40,10 +60,48 @@ class Encoded:
 
 
 class Encoder:
-    """A pretrained network: `vgg16`, `resnet18`, `resnet50`, `dinov2` or `siglip`.
+    """A pretrained neural network that turns pictures and clips into feature vectors.
 
-    `weights` names a file to use in place of torchvision's VGG16 weights. `device` is `cpu`,
-    `cuda` or `auto`. The network is loaded only when a picture is not in the cache.
+    Features are cached on disk by the contents of the file. The network is downloaded and loaded
+    only when a feature is not in the cache.
+
+    Parameters
+    ----------
+    name : {"vgg16", "resnet18", "resnet50", "dinov2", "siglip"}, default="resnet50"
+        The network. Their features have 4,096, 512, 2,048, 384 and 768 dimensions, in this order.
+    weights : str, Path or None, default=None
+        For `vgg16` only: a state dict (`.pth` or `.safetensors`) to use instead of torchvision's
+        pretrained weights.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where the network runs. `"auto"` uses CUDA if torch finds a GPU. The CUDA path has not yet
+        been run on a GPU.
+
+    Attributes
+    ----------
+    name : str
+        The name of the network.
+    n_features : int
+        The length of a feature vector.
+    fingerprint : str
+        A hash of the network, its weights and its preprocessing. Features are comparable only if
+        their encoders have the same fingerprint.
+    reads_text : bool
+        Whether `encode_texts` can be used. This is true only for `siglip`.
+
+    Raises
+    ------
+    NearsightError
+        If the name is unknown, or `weights` is missing on disk or is given for another network.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> Image.new("RGB", (64, 64), "red").save("red.png")
+    >>> encoded = Encoder("resnet18").encode(["missing.png", "red.png"])
+    >>> encoded.features.shape
+    (1, 512)
+    >>> encoded.kept, list(encoded.skipped)
+    ([1], [0])
     """
 
     def __init__(
@@ -64,7 +122,7 @@ class Encoder:
         return f"Encoder({self.name!r})"
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle leaves out the loaded networks, and the device that this machine chose."""
+        """Leave the loaded networks and the chosen device out of a pickle."""
         loaded = ("_device", "_forward", "_read")
         return {name: value for name, value in vars(self).items() if name not in loaded}
 
@@ -92,13 +150,31 @@ class Encoder:
 
     @property
     def reads_text(self) -> bool:
-        """Whether it has `encode_texts`. Only `siglip` does."""
+        """Whether `encode_texts` can be used. This is true only for `siglip`."""
         return self._network.family == "siglip"
 
     def encode_texts(self, texts: Iterable[str]) -> np.ndarray:
-        """A unit row for each text, whose product with a picture's features says how well they fit.
+        """Encode texts into the same space as pictures. Only `siglip` can do this.
 
-        About the first 50 words of a text count. These features are cached too.
+        The dot product of a text's features and a picture's features says how well they match. Text
+        features are cached on disk too.
+
+        Parameters
+        ----------
+        texts : str or iterable of str
+            The texts, of up to 10,000 characters each. Case is ignored, and only about the first 50
+            words of a text are used.
+
+        Returns
+        -------
+        ndarray of shape (n_texts, n_features), float32
+            A unit-length row for each text.
+
+        Raises
+        ------
+        NearsightError
+            If this encoder cannot encode text, a text is too long, the device is not available, or
+            the weights cannot be downloaded.
         """
         if not self.reads_text:
             raise NearsightError(f"{self.name} cannot encode text; siglip can.")
@@ -107,22 +183,45 @@ class Encoder:
             " ".join(check_caption(text).lower().encode(errors="replace").decode().split())
             for text in texts
         ]
-        cache, distinct = Cache(f"texts-{self.name}-{self.fingerprint[:12]}"), dict.fromkeys(keys)
-        known = dict(cache.get(distinct))
-        new = [key for key in distinct if key not in known]
-        with progress(len(new), f"Reading with {self.name}", "texts", delay=10) as bar:
-            for batch in self._run(Encoder._text_rows, new, 3 * BATCH_SIZES["cpu"]):
+        cache, unique_keys = (
+            Cache(f"texts-{self.name}-{self.fingerprint[:12]}"),
+            dict.fromkeys(keys),
+        )
+        cached_rows = dict(cache.get(unique_keys))
+        uncached = [key for key in unique_keys if key not in cached_rows]
+        with progress(len(uncached), f"Reading with {self.name}", "texts", delay=10) as bar:
+            for batch in self._run(Encoder._text_rows, uncached, 3 * BATCH_SIZES["cpu"]):
                 cache.put(batch)
-                known |= batch
+                cached_rows |= batch
                 bar.update(len(batch))
-        features = np.frombuffer(bytearray().join(known[key] for key in keys), "<f4")
+        features = np.frombuffer(bytearray().join(cached_rows[key] for key in keys), "<f4")
         return features.reshape(len(keys), self.n_features)
 
     def encode(self, files: str | Path | Iterable[str | Path], frame: Frame = "middle") -> Encoded:
-        """Features of the files that can be read. Each other file is named in a warning.
+        """Compute the features of pictures and clips.
 
-        A clip is its `first` or `middle` frame, or the mean of that many evenly spaced ones, or of
-        three `key` frames, which avoid black frames and titles.
+        A file that cannot be read is named in a warning and skipped. The next batch of files is
+        decoded while the network runs, and the features are cached on disk.
+
+        Parameters
+        ----------
+        files : str, Path or iterable of these
+            The pictures and clips.
+        frame : {"first", "middle", "key"} or int, default="middle"
+            Which frames represent a clip. `"key"` takes up to three frames, and avoids blank frames
+            and titles. A number from 1 to 64 takes that many evenly spaced frames. The features of
+            several frames are averaged. Pictures are not affected.
+
+        Returns
+        -------
+        Encoded
+            The unit-length `features`, the positions of the files that were `kept`, and messages
+            for those that were `skipped`.
+
+        Raises
+        ------
+        NearsightError
+            If `frame` is not valid, the device is not available, or the weights cannot be loaded.
         """
         files = [files] if isinstance(files, str | Path) else files
         paths = [expanded(file) for file in files]
@@ -134,46 +233,55 @@ class Encoder:
         return encoded
 
     def _encode(self, paths: list[Path], frame: Frame, advance: Callable[[int], object]) -> Encoded:
-        """For callers that report progress and failures themselves."""
+        """Do the work of `encode`, but leave the reporting of progress and errors to the caller."""
         frame = check_frame(frame)
         features = np.empty((len(paths), self.n_features), np.float32)
         skipped: dict[int, str] = {}
-        wanted: dict[str, list[int]] = {}  # content -> the positions that hold it
+        # Files with the same contents are encoded only once.
+        positions_by_key: dict[str, list[int]] = {}
         for position, path in enumerate(paths):
             try:
                 key = content_id(path) + (f" {frame}" if is_clip(path) else "")
-                wanted.setdefault(key, []).append(position)
+                positions_by_key.setdefault(key, []).append(position)
             except UnreadableFile as error:
                 skipped[position] = str(error)
 
         cache = Cache(f"features-{self.name}-{self.fingerprint[:12]}")
-        for key, value in cache.get(list(wanted)):
-            features[wanted.pop(key)] = np.frombuffer(value, "<f4")
-        advance(len(paths) - len(wanted))
+        for key, value in cache.get(list(positions_by_key)):
+            features[positions_by_key.pop(key)] = np.frombuffer(value, "<f4")
+        advance(len(paths) - len(positions_by_key))
 
-        unknown = [(key, paths[positions[0]].absolute()) for key, positions in wanted.items()]
-        rows_of = Encoder._verified_rows if unknown and current_workers() else Encoder._rows
-        for rows, causes in self._run(partial(rows_of, frame=frame), unknown, BATCH_SIZES["cpu"]):
+        uncached = [
+            (key, paths[positions[0]].absolute()) for key, positions in positions_by_key.items()
+        ]
+        compute_rows = Encoder._verified_rows if uncached and current_workers() else Encoder._rows
+        for rows, causes in self._run(
+            partial(compute_rows, frame=frame), uncached, BATCH_SIZES["cpu"]
+        ):
             for key, cause in causes.items():
-                skipped |= {at: f"{paths[at]}: {cause}" for at in wanted[key]}
+                skipped |= {index: f"{paths[index]}: {cause}" for index in positions_by_key[key]}
             cache.put({key: row.astype("<f4").tobytes() for key, row in rows.items()})
             for key, row in rows.items():
-                features[wanted[key]] = row
+                features[positions_by_key[key]] = row
             advance(len(rows) + len(causes))
 
         kept = [position for position in range(len(paths)) if position not in skipped]
         return Encoded(features[kept] if skipped else features, kept, dict(sorted(skipped.items())))
 
-    def _run(self, method: Callable[..., Iterable[R]], items: list[Any], batch: int) -> Iterable[R]:
-        """`method(self, items)`, or the same by each worker's own encoder for some batches."""
+    def _run(
+        self, method: Callable[..., Iterable[R]], items: list[Any], batch_size: int
+    ) -> Iterable[R]:
+        """Call `method(self, items)` here or, on a cluster, divide the items among the workers."""
         if not items:
             return ()
         if not (workers := current_workers()):
             return method(self, items)
-        size = batch * min(-(-len(items) // (batch * workers.threads())), BATCHES_A_TASK)
+        task_size = batch_size * min(
+            -(-len(items) // (batch_size * workers.threads())), MAX_BATCHES_PER_TASK
+        )
         weights = self._weights and self._weights.absolute()
-        recipe = self.name, weights, self._requested_device, self.fingerprint
-        return spread(partial(_on_worker, recipe, method), items, size)
+        encoder_settings = self.name, weights, self._requested_device, self.fingerprint
+        return spread(partial(_on_worker, encoder_settings, method), items, task_size)
 
     def _text_rows(self, texts: list[str]) -> Iterator[dict[str, bytes]]:
         for span in spans(len(texts), 3 * BATCH_SIZES[self._device]):
@@ -185,23 +293,29 @@ class Encoder:
             yield dict(zip(pictures, self._infer(list(pictures.values())), strict=True)), causes
 
     def _verified_rows(self, files: list[tuple[str, Path]], frame: Frame) -> Iterator[Batch]:
-        """Another machine may have another file at a path, whose features would stay cached."""
+        """Check the contents of the files, and then encode them.
+
+        A worker may see a different file at the same path, and wrong features would stay cached.
+        """
         for key, file in files:
             if not key.startswith(content_id(file)):
                 raise UnreadableFile(file, "it has other contents")
         return self._rows(files, frame)
 
     def _batches(self, files: dict[str, Path], frame: Frame) -> Iterator[Batch]:
-        """Prepared pictures and causes of failure, by key, decoded one batch ahead of their use."""
+        """Yield the preprocessed pictures and the error messages of each batch, by key.
+
+        The next batch is decoded in other threads while the caller uses the current one.
+        """
         keys = list(files)
-        frames = len(moments(frame)) if any(map(is_clip, files.values())) else 1
-        size = max(1, BATCH_SIZES[self._device] // frames)
-        batches = [keys[span] for span in spans(len(keys), size)]
+        frames_per_file = len(moments(frame)) if any(map(is_clip, files.values())) else 1
+        batch_size = max(1, BATCH_SIZES[self._device] // frames_per_file)
+        batches = [keys[span] for span in spans(len(keys), batch_size)]
         with ThreadPoolExecutor(thread_count()) as pool:
             upcoming = {key: pool.submit(self._prepare, files[key], frame) for key in batches[0]}
-            for following in [*batches[1:], []]:
+            for next_keys in [*batches[1:], []]:
                 current = upcoming
-                upcoming = {key: pool.submit(self._prepare, files[key], frame) for key in following}
+                upcoming = {key: pool.submit(self._prepare, files[key], frame) for key in next_keys}
                 pictures, causes = {}, {}
                 for key, future in current.items():
                     try:
@@ -214,26 +328,26 @@ class Encoder:
         return np.stack(list(map(self._network.prepare, iterate_frames(file, frame, DECODED_SIDE))))
 
     def _of_frames(self, frames: Sequence[Image.Image]) -> np.ndarray:
-        """One row for frames that are no file, and so are not cached."""
+        """Return one row for frames in memory. It is not cached, since there is no file."""
         return self._infer([np.stack(list(map(self._network.prepare, frames)))])
 
     def _infer(self, files: list[np.ndarray]) -> np.ndarray:
-        """Each file's prepared frames -> one row a file."""
+        """Return one row per file: the normalised mean of the features of its frames."""
         if not files:
             return np.empty((0, self.n_features), np.float32)
-        frames = unit_length(self._forward(np.concatenate(files)))
-        firsts = np.cumsum([0, *map(len, files[:-1])])
-        return unit_length(np.add.reduceat(frames, firsts))
+        features = unit_length(self._forward(np.concatenate(files)))
+        start_indices = np.cumsum([0, *map(len, files[:-1])])
+        return unit_length(np.add.reduceat(features, start_indices))
 
 
-_network_in_use = Lock()  # a worker may run several tasks at once
+_network_lock = Lock()  # A worker may run several tasks at once.
 
 
 def _on_worker(
-    recipe: tuple[Any, ...], method: Callable[..., Iterable[R]], items: Iterable[object]
+    encoder_settings: tuple[Any, ...], method: Callable[..., Iterable[R]], items: Iterable[object]
 ) -> list[R]:
-    with _network_in_use:
-        return list(method(_kept_encoder(*recipe), items))
+    with _network_lock:
+        return list(method(_kept_encoder(*encoder_settings), items))
 
 
 @lru_cache(2)

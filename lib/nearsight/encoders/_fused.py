@@ -1,6 +1,7 @@
-"""SigLIP's towers with faster matrix products. Sums of layers, and norms, stay float32.
+"""Run SigLIP's image and text towers with faster matrix products.
 
-The weights are packed once, and the GELU is applied while a product is still in cache.
+The weights are packed once, and the GELU is applied while a product is still in the CPU cache.
+Residual sums and layer norms stay in float32.
 """
 
 from collections.abc import Callable
@@ -12,10 +13,11 @@ import torch
 from nearsight._core.threads import thread_count, thread_map
 from nearsight.encoders import _int16
 
-ROWS = 1536  # about those of a batch, which oneDNN's packing is suited to
+TYPICAL_BATCH_ROWS = 1536  # oneDNN packs the weights to suit this number of rows.
 
 Step = Callable[[torch.Tensor], torch.Tensor]
-Product = Callable[[torch.Tensor, torch.Tensor, bool], Step]  # from weight, bias, and if GELU
+# Builds a linear layer from its weight, its bias, and whether a GELU follows.
+Product = Callable[[torch.Tensor, torch.Tensor, bool], Step]
 
 
 def in_float32(tower: Any) -> Step:
@@ -27,26 +29,35 @@ def in_bfloat16(tower: Any) -> Step:
 
 
 def in_int16(tower: Any) -> Step:
-    """Each of our threads takes a share of the batch through all layers, so torch's must rest."""
-    run_share = torch.no_grad()(_tower(tower, _int16_product))
+    """Run a tower in 16-bit integers.
+
+    Each of our threads takes a chunk of the batch through all layers. torch is limited to one
+    thread meanwhile, so that the two thread pools do not compete.
+    """
+    run_chunk = torch.no_grad()(_tower(tower, _int16_product))
 
     def run(inputs: torch.Tensor) -> torch.Tensor:
-        usual = torch.get_num_threads()
+        previous_threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            return torch.cat(thread_map(run_share, inputs.chunk(2 * thread_count())))
+            return torch.cat(thread_map(run_chunk, inputs.chunk(2 * thread_count())))
         finally:
-            torch.set_num_threads(usual)
+            torch.set_num_threads(previous_threads)
 
     return run
 
 
 def _packed_product(
-    kind: torch.dtype, weight: torch.Tensor, bias: torch.Tensor, gelu: bool
+    dtype: torch.dtype, weight: torch.Tensor, bias: torch.Tensor, gelu: bool
 ) -> Step:
-    packed, bias = torch.ops.mkldnn._reorder_linear_weight(weight.to(kind), ROWS), bias.to(kind)
-    then, variant = ("gelu", "tanh") if gelu else ("none", "")
-    return lambda x: torch.ops.mkldnn._linear_pointwise(x.to(kind), packed, bias, then, [], variant)
+    packed, bias = (
+        torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), TYPICAL_BATCH_ROWS),
+        bias.to(dtype),
+    )
+    activation, variant = ("gelu", "tanh") if gelu else ("none", "")
+    return lambda x: torch.ops.mkldnn._linear_pointwise(
+        x.to(dtype), packed, bias, activation, [], variant
+    )
 
 
 def _int16_product(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Step:
@@ -56,20 +67,25 @@ def _int16_product(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Step
 
 def _block(layer: Any, product: Product) -> Step:
     def linear(*layers: Any, gelu: bool = False) -> Step:
-        """The outputs of several layers, side by side."""
-        weight = torch.cat([own.weight.detach() for own in layers])
-        return product(weight, torch.cat([own.bias.detach() for own in layers]), gelu)
+        """Merge linear layers into one, whose output is their outputs concatenated."""
+        weight = torch.cat([part.weight.detach() for part in layers])
+        return product(weight, torch.cat([part.bias.detach() for part in layers]), gelu)
 
-    own, heads = layer.self_attn, layer.self_attn.num_heads
-    first, second, scale = layer.layer_norm1, layer.layer_norm2, own.head_dim**-0.5
-    split, join = linear(own.q_proj, own.k_proj, own.v_proj), linear(own.out_proj)
-    widen, narrow = linear(layer.mlp.fc1, gelu=True), linear(layer.mlp.fc2)
+    attention, n_heads = layer.self_attn, layer.self_attn.num_heads
+    norm1, norm2, scale = layer.layer_norm1, layer.layer_norm2, attention.head_dim**-0.5
+    project_qkv, project_output = (
+        linear(attention.q_proj, attention.k_proj, attention.v_proj),
+        linear(attention.out_proj),
+    )
+    fc1, fc2 = linear(layer.mlp.fc1, gelu=True), linear(layer.mlp.fc2)
 
     def run(x: torch.Tensor) -> torch.Tensor:
-        queries, keys, values = split(first(x)).unflatten(2, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+        queries, keys, values = (
+            project_qkv(norm1(x)).unflatten(2, (3, n_heads, -1)).permute(2, 0, 3, 1, 4)
+        )
         attended = (queries * scale @ keys.mT).softmax(-1) @ values
-        x = x + join(attended.transpose(1, 2).flatten(2))
-        return x.add_(narrow(widen(second(x))))
+        x = x + project_output(attended.transpose(1, 2).flatten(2))
+        return x.add_(fc2(fc1(norm2(x))))
 
     return run
 

@@ -1,4 +1,4 @@
-"""What each network is and how it wants its pictures. Nothing here needs torch."""
+"""The available networks and their preprocessing. This module does not import torch."""
 
 from dataclasses import dataclass
 
@@ -6,38 +6,42 @@ import numpy as np
 from PIL import Image
 
 SIDE = 224
-BATCH_SIZES = {"cpu": 8, "cuda": 128}  # on a CPU, larger batches fall out of cache and run slower
-DECODED_SIDE = 2 * SIDE  # a JPEG at least twice as large again is decoded at a reduced size
+# On a CPU, larger batches do not fit in the cache and run slower.
+BATCH_SIZES = {"cpu": 8, "cuda": 128}
+# A JPEG whose sides are at least twice this long is decoded at a reduced size.
+DECODED_SIDE = 2 * SIDE
 
 
 @dataclass(frozen=True)
 class Network:
-    """Everything that decides a picture's features, and so the key of their cache."""
+    """The settings that determine a picture's features. They are the key of the feature cache."""
 
-    family: str  # the loader in `_networks.LOADERS`
+    family: str  # The key of the loader in `networks.LOADERS`.
     source: str
     revision: str
     n_features: int
-    shorter_side: int | None  # resized to this, then centre-cropped; None squashes to a square
+    # The shorter side is resized to this before the centre crop. None resizes to a square.
+    shorter_side: int | None
     resampling: Image.Resampling = Image.Resampling.BICUBIC
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     deviation: tuple[float, ...] = (0.229, 0.224, 0.225)
 
     def prepare(self, picture: Image.Image) -> np.ndarray:
-        """RGB picture -> standardised float32 (224, 224, 3)."""
+        """Convert an RGB picture to a standardised float32 array of shape (224, 224, 3)."""
         square = picture.resize((SIDE, SIDE), self.resampling, self._crop(picture))
         mean, deviation = np.array([self.mean, self.deviation], np.float32)
         return (np.asarray(square, np.float32) / 255 - mean) / deviation
 
     def _crop(self, picture: Image.Image) -> tuple[float, float, float, float] | None:
-        """The centre crop in the picture's own pixels, so a panorama is never resized whole."""
+        """Return the centre crop in the original pixels, so that only that part is resized."""
         if self.shorter_side is None:
             return None
         edges = []
         for length in picture.size:
             resized = self.shorter_side * length // min(picture.size)
             margin = (resized - SIDE) / 2
-            start = int(margin) if self.family == "dinov2" else round(margin)  # as its makers do
+            # Round in the same way as the network's original preprocessing.
+            start = int(margin) if self.family == "dinov2" else round(margin)
             edges.append((start * length / resized, (start + SIDE) * length / resized))
         (left, right), (top, bottom) = edges
         return left, top, right, bottom

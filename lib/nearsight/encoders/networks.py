@@ -1,4 +1,4 @@
-"""Loading and running the networks. Only this module and its speed-ups need torch."""
+"""Load and run the networks. Only this module and its speed-ups import torch."""
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
@@ -15,11 +15,11 @@ from nearsight._core.errors import NearsightError
 from nearsight.encoders.catalogue import Network
 from nearsight.encoders.speed import Run, SpeedUp, suited
 
-TOKENS = 64
+N_TOKENS = 64
 
 
 def _vgg16(network: Network, weights: Path | None) -> torch.nn.Module:
-    """fc7 after its ReLU: torchvision's VGG16 without the last dropout and fc8."""
+    """Load VGG16 up to fc7 and its ReLU, without torchvision's last dropout and fc8."""
     from torchvision.models import vgg16
 
     if weights is None:
@@ -44,7 +44,7 @@ def _vgg16(network: Network, weights: Path | None) -> torch.nn.Module:
 
 
 def _timm(network: Network, weights: Path | None) -> torch.nn.Module:
-    """The globally pooled last feature map."""
+    """Load a timm network whose output is its last feature map after global pooling."""
     import timm
 
     name = f"hf-hub:{network.source}@{network.revision}"
@@ -52,10 +52,10 @@ def _timm(network: Network, weights: Path | None) -> torch.nn.Module:
 
 
 def _transformer(network: Network, weights: Path | None, tower: str = "vision") -> torch.nn.Module:
-    """DINOv2's class token or one of SigLIP's embeddings, all called `pooler_output`."""
+    """Load DINOv2 or a tower of SigLIP. `pooler_output` is the class token or the embedding."""
     from transformers import AutoModel, logging
 
-    logging.set_verbosity_error()  # SigLIP's own configuration draws two warnings
+    logging.set_verbosity_error()  # SigLIP's published configuration causes two warnings.
     logging.disable_progress_bar()
     model = AutoModel.from_pretrained(network.source, revision=network.revision)
     return getattr(model, f"{tower}_model", model)
@@ -87,7 +87,7 @@ def _downloading(network: Network) -> Iterator[None]:
 def load(
     network: Network, weights: Path | None, device: str, speed_up: SpeedUp | None = None
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from prepared pictures (n, 224, 224, 3) to features (n, d)."""
+    """Return a function from preprocessed pictures (n, 224, 224, 3) to features (n, d)."""
     with _downloading(network):
         model = LOADERS[network.family](network, weights)
     model = model.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -96,7 +96,7 @@ def load(
 
 
 def load_text(network: Network, device: str) -> Callable[[Sequence[str]], np.ndarray]:
-    """A function from texts to features (n, d), in the space of the pictures' features."""
+    """Return a function from texts to features (n, d), in the space of the picture features."""
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
 
@@ -105,11 +105,12 @@ def load_text(network: Network, device: str) -> Callable[[Sequence[str]], np.nda
         file = hf_hub_download(network.source, "tokenizer.json", revision=network.revision)
     run = suited(network.family, device)(model.eval().to(device))
     tokenizer = Tokenizer.from_file(file)
-    tokenizer.enable_truncation(TOKENS)
-    tokenizer.enable_padding(length=TOKENS, pad_id=1)  # it computes in its padding, so needs it all
+    tokenizer.enable_truncation(N_TOKENS)
+    # SigLIP was trained on fully padded texts and reads its output from the last position.
+    tokenizer.enable_padding(length=N_TOKENS, pad_id=1)
 
     def forward(texts: Sequence[str]) -> np.ndarray:
-        tokens = [each.ids for each in tokenizer.encode_batch(list(texts))]
+        tokens = [encoding.ids for encoding in tokenizer.encode_batch(list(texts))]
         return _output(run, torch.tensor(tokens, device=device))
 
     return forward

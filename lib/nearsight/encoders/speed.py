@@ -9,14 +9,14 @@ from llvmlite.binding import get_host_cpu_features
 
 from nearsight.encoders._fused import in_bfloat16, in_float32, in_int16
 
-WORTH_FREEZING = 48  # pictures, which take about as long as freezing does
+PICTURES_BEFORE_FREEZING = 48  # Freezing takes about as long as encoding this many pictures.
 
 Run = Callable[[torch.Tensor], Any]
 SpeedUp = Callable[[torch.nn.Module], Run]
 
 
 def has_bfloat16() -> bool:
-    """In hardware. Emulated, it is several times slower than float32."""
+    """Return whether the CPU has bfloat16. Emulating it is several times slower than float32."""
     return bool(get_host_cpu_features().get("avx512bf16"))
 
 
@@ -24,31 +24,41 @@ def plain(model: torch.nn.Module) -> Run:
     return model
 
 
-def frozen(model: torch.nn.Module, after: int = WORTH_FREEZING) -> Run:
-    """Once it has seen enough pictures: batch norms folded in, and oneDNN's layouts throughout.
+def frozen(model: torch.nn.Module, after: int = PICTURES_BEFORE_FREEZING) -> Run:
+    """Freeze the model once it has encoded `after` pictures.
 
-    The arithmetic stays float32, so features change only by rounding.
+    Freezing folds the batch norms into the convolutions and uses oneDNN's memory layouts
+    throughout. The arithmetic stays float32, so features change only by rounding.
     """
-    seen, current = 0, plain(model)
+    n_seen, current = 0, plain(model)
 
     def run(pictures: torch.Tensor) -> Any:
-        nonlocal seen, current
-        if seen >= after and current is model:
-            with warnings.catch_warnings(action="ignore"):  # torch.compile would need a compiler
+        nonlocal n_seen, current
+        if n_seen >= after and current is model:
+            # torch.jit gives warnings, but torch.compile would need a C++ compiler.
+            with warnings.catch_warnings(action="ignore"):
                 current = torch.jit.optimize_for_inference(
                     torch.jit.trace(model, pictures[:1], check_trace=False)
                 )
-        seen += len(pictures)
+        n_seen += len(pictures)
         return current(pictures if current is model else pictures.contiguous())
 
     return run
 
 
 def suited(family: str, device: str) -> SpeedUp:
+    """Choose the speed-up for a family of networks on this machine."""
     if device == "cpu" and family == "timm":
         return frozen
     if device != "cpu" or family != "siglip":
         return plain
     # AVX-512 multiplies as many floats at once as AVX2 does 16-bit integers.
-    ways = {"avx512bf16": in_bfloat16, "avx512f": in_float32, "avx2": in_int16}
-    return next((way for need, way in ways.items() if get_host_cpu_features().get(need)), plain)
+    speed_ups = {"avx512bf16": in_bfloat16, "avx512f": in_float32, "avx2": in_int16}
+    return next(
+        (
+            speed_up
+            for cpu_feature, speed_up in speed_ups.items()
+            if get_host_cpu_features().get(cpu_feature)
+        ),
+        plain,
+    )

@@ -1,4 +1,4 @@
-"""How a corpus, a model or an index uses its encoder, and makes sure that it is the right one."""
+"""How a stored corpus, model or index uses its encoder, and checks that it is the right one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -24,14 +24,14 @@ def matching_encoder(
     kind: str = "corpus",
     device: str = "auto",
 ) -> Encoder:
-    """The one in the metadata. Features from any other would be meaningless."""
+    """Return the encoder that the metadata names. Other features would not be comparable."""
     name = metadata["encoder"]
     if encoder is None or encoder == name:
         if metadata["weights"] and not Path(metadata["weights"]).is_file():
             remedy = "Say where they are with --weights" if kind == "corpus" else "Put them back"
             raise NearsightError(
-                f"The {kind} was built with the weights {metadata['weights']}, which are not there. "
-                f"{remedy}."
+                f"The {kind} was built with the weights {metadata['weights']}, which are not "
+                f"there. {remedy}."
             )
         encoder = Encoder(name, weights=metadata["weights"], device=device)
     elif isinstance(encoder, str):
@@ -51,17 +51,20 @@ def encode_quietly(
     frame: Frame,
     advance: Callable[[int], object] = ignore,
 ) -> Encoded:
-    """`Encoder.encode` for a caller that shows the progress and reports skipped files itself."""
+    """Encode like `Encoder.encode`, but let the caller report progress and skipped files."""
     return encoder._encode(files, frame, advance)
 
 
 def encode_frames(encoder: Encoder, frames: Sequence[Image.Image]) -> np.ndarray:
-    """(1, n_features): the mean feature of some frames. They are no file, so it is not cached."""
+    """Return the mean feature of frames in memory, with shape (1, n_features). It is not cached."""
     return encoder._of_frames(frames)
 
 
 def features_of(files: Sequence[Path], encoder: Encoder | None) -> np.ndarray:
-    """As they are stored: float16, and of a clip's key frames. The files were readable just now."""
+    """Return features in their stored form: float16, and from the key frames of a clip.
+
+    The caller has just read these files, so one that is now unreadable raises an error.
+    """
     assert encoder is not None
     encoded = encoder.encode(files, "key")
     if encoded.skipped:
