@@ -6,7 +6,7 @@ BIN := .venv/bin
 # pip compiles nothing here, so Python must keep the bytecode of the few modules that are used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: study test rehearsal lab check gpu install results pins
+.PHONY: study test rehearsal lab check api gpu install results pins
 
 study: install  ## run every notebook and write results/$(PROFILE)/index.html
 	$(BIN)/python run_all.py --profile $(PROFILE) --data "$(DATA)"
@@ -25,6 +25,9 @@ check: install  ## style and types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+api: install  ## rewrite docs/api from the docstrings
+	$(BIN)/python tools/api_reference.py
 
 gpu:  ## check and time the CUDA code with $(PYTHON), and record it in docs/gpu.json
 	PYTHONPATH=lib $(PYTHON) -m nearsight.study.chapters.gmm_fisher_gpu.gpu

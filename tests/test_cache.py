@@ -2,15 +2,22 @@ import numpy as np
 import pytest
 
 from nearsight import NearsightError
-from nearsight._storage.cache import Cache, cache_folder
+from nearsight._storage.cache import Cache, cache_folder, cached
 from nearsight._storage.fingerprint import digest
 from nearsight.cli import main
 
 
-def test_an_array_is_computed_once(empty_cache):
-    Cache("test").array("key", lambda: np.eye(2, dtype=np.int32))
-    again = Cache("test").array("key", lambda: pytest.fail("computed twice"))
-    np.testing.assert_array_equal(again, np.eye(2, dtype=np.int32), strict=True)
+def test_arrays_are_computed_once_for_each_argument(empty_cache, capsys):
+    @cached
+    def identity(size):
+        print("computed", size)
+        return {"matrix": np.eye(size, dtype=np.int32)}
+
+    for size in (2, 3, 2):
+        np.testing.assert_array_equal(
+            identity(size)["matrix"], np.eye(size, dtype="i4"), strict=True
+        )
+    assert capsys.readouterr().out == "computed 2\ncomputed 3\n"
 
 
 def test_digests_tell_lookalikes_apart():

@@ -21,7 +21,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from nearsight import NearsightError, cluster
 from nearsight._parallel.cluster import current_workers, shard_map
 from nearsight._parallel.tasks import Held
-from nearsight.annotation import _visual, manhattan_distances
+from nearsight.annotation import _pooling, manhattan_distances
 from nearsight.encoders import Encoder
 from nearsight.fisher import FisherEncoder, GaussianMixture, manhattan
 from nearsight.hashing import HammingIndex, _hamming_index
@@ -153,7 +153,9 @@ def networks(farm, address, network):
         from distributed import get_worker
 
         vars(get_worker()).setdefault("loads", []).append(encoder.name)
-        return lambda own: own.reshape(len(own), -1)[:, ::71][:, : encoder.n_features]
+        return lambda pictures: pictures.reshape(len(pictures), -1)[:, ::71][
+            :, : encoder.n_features
+        ]
 
     def loaded_once(old):
         new = cached_property(load)
@@ -187,7 +189,9 @@ def stored(folder):
 
 def fitted(points):
     gmm = GaussianMixture(3, max_iter=4, tol=0, device="cpu", random_state=0).fit(points)
-    return [own.tolist() for own in (gmm.weights_, gmm.means_, gmm.covariances_)], gmm.lower_bounds_
+    return [
+        array.tolist() for array in (gmm.weights_, gmm.means_, gmm.covariances_)
+    ], gmm.lower_bounds_
 
 
 def test_dask_is_imported_only_for_a_scheduler(album):
@@ -234,8 +238,8 @@ def test_em_is_the_same_and_its_points_go_once(address, sent, rng):
 def test_hamming_search_is_the_same_and_codes_go_once(
     n_bits, farm, address, sent, rng, monkeypatch
 ):
-    monkeypatch.setattr(_hamming_index, "BYTES_A_SHARD", 128 * n_bits // 8)
-    monkeypatch.setattr(_hamming_index, "KEYS_A_SHARD", 600)
+    monkeypatch.setattr(_hamming_index, "BYTES_PER_SHARD", 128 * n_bits // 8)
+    monkeypatch.setattr(_hamming_index, "KEYS_PER_SHARD", 600)
     codes = rng.integers(256, size=(400, n_bits // 8), dtype="u1")
     index, distances = HammingIndex(n_bits), np.bitwise_count(codes[:3, None] ^ codes).sum(axis=2)
     with cluster(address):
@@ -279,7 +283,7 @@ def test_fisher_vectors_are_the_same(address, make_pictures, monkeypatch):
 
 
 def test_annotate_gives_the_same_model_and_labels(run, address, album, sent, tmp_path, monkeypatch):
-    monkeypatch.setattr(_visual, "SHARD", 4)
+    monkeypatch.setattr(_pooling, "PHOTOS_PER_SHARD", 4)
     (tmp_path / "bad.png").write_text("no picture")
 
     def annotate(model, *flag):
@@ -288,11 +292,11 @@ def test_annotate_gives_the_same_model_and_labels(run, address, album, sent, tmp
         return stored(tmp_path / model), labels.splitlines()
 
     local = annotate("local")
-    for name in ("in_colour", "manhattan_distances"):
-        monkeypatch.setattr(_visual, name, None)
+    monkeypatch.setattr("nearsight.fisher.batches.in_colour", None)
+    monkeypatch.setattr(_pooling, "manhattan_distances", None)
     assert annotate("spread", "--scheduler", address) == local
     assert len(local[1]) == 10 and "sift-2.npy" in local[0]
-    assert len(sent) == 3 + 3 + 1  # the training shards, for each command; and the new photos
+    assert len(sent) == 3 + 3 + 3  # the training shards, for each command; and the new photos'
 
 
 def test_search_gives_the_same_index(run, address, album, networks, tmp_path, monkeypatch):
@@ -304,7 +308,7 @@ def test_search_gives_the_same_index(run, address, album, networks, tmp_path, mo
         return stored(tmp_path / index)
 
     local = build("local")
-    monkeypatch.setattr("nearsight.search._pictures.load_photo", None)
+    monkeypatch.setattr("nearsight.fisher.batches.as_bytes", None)
     assert build("spread", "--scheduler", address) == local
     assert {"deep-0.npy", "light-0.npy"} < set(local) and not networks
 
@@ -369,7 +373,7 @@ def test_a_file_that_workers_cannot_see_stops_the_run(
     (file,) = make_pictures(1)
 
     def spoil(content_id):
-        return lambda own: (getattr(own, fault)("other"), content_id(own))[1]
+        return lambda file: (getattr(file, fault)("other"), content_id(file))[1]
 
     farm.patch("nearsight.encoders._encoder.content_id", spoil)
     message = f"On the worker tcp.*: {file}: {cause}.* same files at the same paths"

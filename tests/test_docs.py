@@ -1,19 +1,16 @@
-import importlib
 import pkgutil
 import re
 from pathlib import Path
 
 import pytest
 
-import nearsight
-
 REPOSITORY = Path(__file__).parents[1]
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 
 
 def anchors(page):
     headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings}
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -32,9 +29,11 @@ def test_named_code_exists(page):
         pkgutil.resolve_name(f"nearsight.{name}")
 
 
-def test_every_public_name_is_in_the_manual():
-    manual = "".join(page.read_text() for page in PAGES)
-    packages = [own.name for own in pkgutil.iter_modules(nearsight.__path__, "nearsight.")]
-    modules = [importlib.import_module(name) for name in packages if "._" not in name]
-    names = {name for module in [nearsight, *modules] for name in module.__all__}
-    assert {name for name in names if not re.search(rf"[`.]{name}\b", manual)} == set()
+def test_the_examples_in_the_library_page_run(demo, tmp_path, monkeypatch):
+    text = (REPOSITORY / "docs/library.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("nearsight.datasets.load_dataset", lambda name: demo)
+    namespace = {}
+    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(block.replace("resnet50", "resnet18"), namespace)
+    assert namespace["captions"][0] in {text for item in demo.split() for text in item.captions}

@@ -74,4 +74,4 @@ def test_dollar_signs_in_a_plot_stay_text():
 
     figure = plot()
     style.as_png(figure)
-    assert [own.get_parse_math() for own in figure.axes[0].get_yticklabels()] == [False] * 2
+    assert [label.get_parse_math() for label in figure.axes[0].get_yticklabels()] == [False] * 2

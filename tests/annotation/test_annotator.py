@@ -6,12 +6,21 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
+from sklearn.decomposition import PCA
+from sklearn.svm import SVC
 
 from nearsight import NearsightError
-from nearsight.annotation import Annotator, _problem, _training, _visual, _weights, train_annotator
+from nearsight.annotation import (
+    Annotator,
+    FisherKernels,
+    _model_files,
+    _pooling,
+    _training,
+    train_annotator,
+)
 from nearsight.benchmarks import annotation as benchmarks
 from nearsight.datasets import Item
-from nearsight.media.photos import Photos
+from nearsight.media import load_picture
 from nearsight.metrics import annotation_scores
 
 
@@ -31,9 +40,12 @@ def few(make_pictures):
 
 
 def test_learns_the_demo_from_pixels(model, demo):
-    annotator, items = Annotator(model), [replace(own, tags=()) for own in demo.split("test")[:40]]
+    annotator, items = (
+        Annotator(model),
+        [replace(item, tags=()) for item in demo.split("test")[:40]],
+    )
     truth = [[concept in item.labels for concept in annotator.concepts] for item in items]
-    scores = [list(own.scores.values()) for own in annotator.annotate_all(items)]
+    scores = [list(result.scores.values()) for result in annotator.annotate_all(items)]
     assert annotation_scores(truth, scores)["MAP"] > 3 * np.mean(truth)
 
 
@@ -51,20 +63,31 @@ def test_a_photo_does_not_depend_on_its_batch_nor_on_the_models_place(model, dem
     assert batch == [moved.annotate(item.file, item.tags) for item in items]
 
 
-def test_distances_are_equation_2_across_shards(few, tmp_path, monkeypatch):
-    monkeypatch.setattr(_visual, "SHARD", 3)
-    photos = Photos([item.file for item in few])
-    _visual.fit_encoders(tmp_path, photos, 2, 48 * 48, "cpu", 0)
-    visual = _visual.Visual(tmp_path, 8).store(photos)
-    expected = []
-    for encoder in visual.encoders:
-        vectors = encoder.transform([photos[n] for n in range(8)]).swapaxes(0, 1)
-        cells = np.array([cdist(own, own, "cityblock") for own in vectors])
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_distances_are_equation_2_across_shards(on_disk, few, tmp_path, monkeypatch):
+    monkeypatch.setattr(_pooling, "PHOTOS_PER_SHARD", 3)
+    files = [item.file for item in few]
+    kernels = FisherKernels(2, keep_whole=True, memory=tmp_path / "memory" if on_disk else None)
+    stored, expected = np.array(kernels.fit_transform(files)), []
+    for encoder in kernels.encoders_:
+        vectors = encoder.transform(list(map(load_picture, files))).swapaxes(0, 1)
+        cells = np.array([cdist(region, region, "cityblock") for region in vectors])
         expected += [cells[0], cells[1], cells[2:5].mean(axis=0), cells[5:].mean(axis=0)]
-    stored = np.array(visual.training_distances())
+        assert_allclose(kernels.whole_vectors(encoder.kind), vectors[0], atol=1e-6)
     for ours, exact in zip(stored, expected, strict=True):
         assert_allclose(ours / ours.max(), exact / exact.max(), atol=0.02)
-    assert_allclose(visual.distances(visual.shard([photos[4]]))[:, 0], stored[:, 4])
+    assert_allclose(kernels.transform(files[1:]), stored[:, 1:])
+    assert_allclose(
+        kernels.distances(*kernels.encode([load_picture(files[4])]))[:, 0], stored[:, 4]
+    )
+
+
+def test_a_shared_memory_folder_never_gives_other_pictures_distances(few, tmp_path):
+    files, kernels = [item.file for item in few], FisherKernels(2, memory=tmp_path / "memory")
+    for chosen, seed in ((files[:4], 0), (files[4:], 0), (files[4:], 1), (files[:4], 0)):
+        expected = FisherKernels(2, random_state=seed).fit_transform(chosen)
+        assert_allclose(kernels.set_params(random_state=seed).fit_transform(chosen), expected)
+    assert len(list((tmp_path / "memory").iterdir())) == 3
 
 
 def test_bad_files_and_odd_labels_are_reported(few, tmp_path, caplog):
@@ -95,20 +118,19 @@ def test_an_interrupted_run_keeps_the_old_model_and_resumes(few, tmp_path, monke
     train_annotator(tmp_path / "m", few[:6], method="paper", n_components=2)
     renamed = [replace(item, labels=(f"new {item.labels[0]}",)) for item in few]
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(_training, "load_file", lambda file: 1 / 0)
+        patch.setattr(_model_files, "save_file", lambda *_: 1 / 0)
         train_annotator(tmp_path / "m", renamed, method="paper", n_components=2)
     assert Annotator(tmp_path / "m").concepts == ["even", "Odd"]
-    monkeypatch.setattr(_visual, "FisherEncoder", None)
-    monkeypatch.setattr(_visual, "block_distances", None)
-    monkeypatch.setattr(_problem, "solve", None)
-    monkeypatch.setattr(_weights, "solve", None)
+    monkeypatch.setattr(PCA, "fit", None)  # no mixture, SVM, vector or distance is made again
+    monkeypatch.setattr(SVC, "fit", None)
+    monkeypatch.setattr(np, "save", None)
     train_annotator(tmp_path / "m", renamed, method="paper", n_components=2)
     assert Annotator(tmp_path / "m").concepts == ["new even", "new Odd"]
     assert len(list((tmp_path / "m").glob("*-*"))) == 1
 
 
 def test_refuses_before_any_work(few, tmp_path, monkeypatch):
-    monkeypatch.setattr(_training, "BYTES_A_PAIR", 10**8)
+    monkeypatch.setattr(_training, "BYTES_PER_PAIR", 10**8)
     for items, settings, message in (
         (few[:3], {}, "4 are needed"),
         ([replace(item, labels=()) for item in few], {}, "'labels' column"),

@@ -7,7 +7,7 @@ from scipy.linalg import fractional_matrix_power
 from scipy.spatial.distance import cdist
 
 from nearsight import NearsightError
-from nearsight.annotation import Annotator, _deep, train_annotator
+from nearsight.annotation import Annotator, FeatureKernels, train_annotator
 from nearsight.datasets import Item
 from nearsight.media import read_metadata
 from nearsight.search import Document, build_index
@@ -39,17 +39,19 @@ def test_deep_distances_match_their_definition(n_training, rng):
     rows = (rng.normal(size=(n_training + 3, 8)) * np.arange(1, 9)).astype(np.float16)
     centred = rows - rows[3:].mean(axis=0, dtype=float)
     covariance = np.cov(centred[3:].T, bias=True)
-    covariance += _deep.FLOOR * np.trace(covariance) / 8 * np.eye(8)
+    covariance += 0.1 * np.trace(covariance) / 8 * np.eye(8)
     white = centred @ fractional_matrix_power(covariance, -0.25).real
     linear = cdist(white, white[3:], "cosine")
-    expected, deep = np.array([linear, 1 - np.exp(-_deep.STEEPNESS * linear)]), _deep.Deep(rows[3:])
-    assert_allclose(deep.distances(rows), expected, atol=1e-5)
-    assert_allclose(deep.distances(), expected[:, 3:], atol=1e-5)
+    expected, kernels = np.array([linear, 1 - np.exp(-2.5 * linear)]), FeatureKernels()
+    assert_allclose(kernels.fit_transform(rows[3:]), expected[:, 3:], atol=1e-5)
+    assert_allclose(kernels.transform(rows), expected, atol=1e-5)
 
 
 def test_learns_from_features_and_tags(model, paint):
     annotator, files = Annotator(model), [paint(f"{colour}.png", colour) for colour in COLOURS]
-    assert [annotator.annotate(file, "x").labels for file in files] == [[own] for own in COLOURS]
+    assert [annotator.annotate(file, "x").labels for file in files] == [
+        [colour] for colour in COLOURS
+    ]
     assert set(annotator.annotate(files[0], "y").labels) == {"red", "old"}
     assert list(annotator.annotate_all(Item("", file) for file in files)) == list(
         map(annotator.annotate, files)

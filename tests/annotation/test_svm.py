@@ -7,8 +7,7 @@ from sklearn.metrics import f1_score
 from sklearn.svm import SVC
 
 from nearsight import NearsightError
-from nearsight.annotation import KernelWeightedSVM, _thresholds, _weights
-from nearsight.annotation._tags import Tags
+from nearsight.annotation import KernelWeightedSVM, _thresholds, _weights, tag_distances
 from nearsight.metrics.annotation import by_concept
 
 T = 240
@@ -44,10 +43,13 @@ def test_each_concept_finds_its_kernel(task):
     assert svm.weights_.argmax(axis=1).tolist() == [0, 1] and svm.weights_[:, 2].max() < 0.2
     assert_allclose(svm.weights_.sum(axis=1), 1)
     averaged = clone(svm).set_params(weighted=False).fit(train, truth)
-    ours, plain = (by_concept(test_truth, own.predict_proba(test)) for own in (svm, averaged))
+    ours, plain = (by_concept(test_truth, model.predict_proba(test)) for model in (svm, averaged))
     assert ours.mean() > max(plain.mean(), 0.95)
     assert f1_score(test_truth, svm.predict(test), average="micro") > 0.88
     by_frequency = svm.set_params(threshold="frequency").predict(test)
+    assert_array_equal(
+        svm.set_params(threshold="f", threshold_rule="frequency").predict(test), by_frequency
+    )
     assert_allclose(by_frequency.mean(axis=0), test_truth.mean(axis=0), atol=0.06)
     assert_array_equal(svm.decision_function(test[:, 7:8]), svm.decision_function(test)[7:8])
 
@@ -75,8 +77,8 @@ def test_a_concept_that_cannot_be_learned_is_not_given_to_most(task, rng):
 def test_halves_share_rare_concepts(rng):
     truth = np.c_[rng.random(101) < 0.5, np.isin(range(101), [3, 5]), np.isin(range(101), [8, 9])]
     for seed in range(10):
-        order = _weights.in_halves(truth, np.random.RandomState(seed))
-        assert sorted(order) == list(range(101)) and _weights.can_be_halved(truth[order]).all()
+        order = _weights.stratified_order(truth, np.random.RandomState(seed))
+        assert sorted(order) == list(range(101)) and _weights.in_both_halves(truth[order]).all()
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -93,17 +95,17 @@ def test_thresholds(seed):
 def test_tag_distances_match_scipy(rng):
     photos = [list(map(str, rng.choice(12, rng.integers(1, 6), replace=False))) for _ in range(30)]
     photos[25].append("12")  # which no training photo has
-    counts = np.array([[str(tag) in own for tag in range(13)] for own in photos], float)
+    counts = np.array([[str(tag) in tags for tag in range(13)] for tags in photos], float)
     expected = [[jensenshannon(p, q, 2) ** 2 for q in counts[:20]] for p in counts]
-    tags = Tags(photos[:20])
-    assert_allclose(np.r_[tags.distances(), tags.distances(photos[20:])], expected, atol=1e-6)
+    found = np.r_[tag_distances(photos[:20]), tag_distances(photos[20:], photos[:20])]
+    assert_allclose(found, expected, atol=1e-6)
 
 
 def test_an_untagged_photo_is_at_0_from_itself_and_1_from_the_rest():
-    tags = Tags([[], [], ["Café", "café "]])
-    assert_array_equal(tags.distances(), 1 - np.eye(3))
+    tags = [[], [], ["Café", "café "]]
+    assert_array_equal(tag_distances(tags), 1 - np.eye(3))
     assert_array_equal(
-        tags.distances([[], ["CAFE\u0301"], ["new"]]), [[1, 1, 1], [1, 1, 0], [1, 1, 1]]
+        tag_distances([[], ["CAFE\u0301"], ["new"]], tags), [[1, 1, 1], [1, 1, 0], [1, 1, 1]]
     )
 
 

@@ -8,12 +8,9 @@ from PIL import Image
 from sklearn.kernel_ridge import KernelRidge
 
 from nearsight import NearsightError
-from nearsight.captioning import Captioner, Corpus, _best, _neighbourhoods, build_corpus
-from nearsight.captioning._neighbourhoods import Neighbourhood
-from nearsight.captioning._projection import telling_directions, unit
-from nearsight.captioning._store import Store
+from nearsight._core.arrays import unit_length
+from nearsight.captioning import Captioner, Corpus, RidgeCaptioner, build_corpus
 from nearsight.datasets import Item
-from nearsight.encoders import Encoder
 
 CHERRIES = ("a red cherry", "a cherry", "one red cherry on a plate")
 
@@ -26,8 +23,8 @@ def corpus(colour_network, paint, tmp_path):
         "green": ("a green <b>frog</b> --> here", "a green frog --> here <b>"),
     }
     items = [
-        Item(f"{colour}{n}", paint(f"{colour}{n}.png", colour), own)
-        for colour, own in texts.items()
+        Item(f"{colour}{n}", paint(f"{colour}{n}.png", colour), captions)
+        for colour, captions in texts.items()
         for n in range(40)
     ]
     build_corpus(tmp_path / "corpus", items, encoder="siglip")
@@ -35,20 +32,22 @@ def corpus(colour_network, paint, tmp_path):
 
 
 def test_ridge_weights_predict_as_kernel_ridge_regression(rng):
-    vectors, targets = unit(rng.normal(size=(21, 6))), rng.normal(size=(20, 3))
-    near = Neighbourhood([None] * 20, None, vectors @ vectors[:20].T, 1)
-    peer = KernelRidge(_best.NOISE, kernel="rbf", gamma=_best.STEEPNESS / 2).fit(
-        vectors[:20], targets
+    features, targets = rng.normal(size=(21, 6)), rng.normal(size=(20, 3))
+    captioner = RidgeCaptioner(None, gamma=3, alpha=0.2).fit(features[:20], ["a caption"] * 20)
+    (result,) = captioner.explain(features[20:])
+    vectors = unit_length(features - features[:20].sum(axis=0) / 21)
+    peer = KernelRidge(0.2, kernel="rbf", gamma=3 / 2).fit(vectors[:20], targets)
+    assert_allclose(
+        result.weights @ targets[result.neighbours], peer.predict(vectors[20:])[0], atol=1e-5
     )
-    assert_allclose(_best.ridge_weights(near) @ targets, peer.predict(vectors[20:])[0])
 
 
 def test_a_caption_is_a_stored_sentence_with_its_evidence(corpus, paint):
     result = Captioner(corpus, k=50).caption(paint("new.png", "red"))
     assert result.caption in CHERRIES and result.source.startswith("red") and result.confident
-    distances = [one.distance for one in result.neighbours]
+    distances = [near.distance for near in result.neighbours]
     assert len(distances) == 50 and distances == sorted(distances)
-    assert max(result.neighbours, key=lambda one: one.weight).id.startswith("red")
+    assert max(result.neighbours, key=lambda near: near.weight).id.startswith("red")
 
 
 def test_the_match_with_the_picture_overrules_a_majority(colour_network, paint, film, tmp_path):
@@ -63,7 +62,11 @@ def test_the_match_with_the_picture_overrules_a_majority(colour_network, paint, 
     assert colour_network == ["a blue ball", "a red ball"]  # each was read once
     files = [film([Image.open(items[0].file)] * 4), items[0].file]
     for m, expected in ((None, ["a blue ball", "a red ball"]), (2, ["a red ball"] * 2)):
-        assert list(map(str, Captioner(tmp_path / "c", m=m).caption_all(files))) == expected
+        for name in ("m", "n_finalists"):
+            assert (
+                list(map(str, Captioner(tmp_path / "c", **{name: m}).caption_all(files)))
+                == expected
+            )
 
 
 def test_it_says_when_the_corpus_has_nothing_like_a_picture(run, corpus, paint):
@@ -72,7 +75,8 @@ def test_it_says_when_the_corpus_has_nothing_like_a_picture(run, corpus, paint):
     assert "nothing like this" in run("caption", corpus, file, "--html")
     assert not list(file.parent.glob("*.xmp"))
     assert not json.loads(run("caption", corpus, file, "--json"))["confident"]
-    assert "nothing like" not in run("caption", corpus, file, "--threshold", 0)
+    for flag in ("--min-confidence", "--threshold"):
+        assert "nothing like" not in run("caption", corpus, file, flag, 0)
     Corpus(corpus).add(
         Item(f"blue{n}", paint(f"blue{n}.png", "blue"), ("the sky",)) for n in range(40)
     )
@@ -84,7 +88,7 @@ def test_it_says_when_the_corpus_has_nothing_like_a_picture(run, corpus, paint):
 
 def test_confidence_is_calibrated_on_the_corpuss_own_kind(corpus, paint):
     files = [paint(f"new{n}.png", ("red", "green")[n % 2]) for n in range(60)]
-    confidence = [own.confidence for own in Captioner(corpus).caption_all(files)]
+    confidence = [result.confidence for result in Captioner(corpus).caption_all(files)]
     assert 0.3 < np.median(confidence) < 0.7 and np.ptp(confidence) > 0.7
 
 
@@ -111,23 +115,20 @@ def test_captions_that_say_nothing_still_give_one(captions, network, items, tmp_
 @pytest.mark.parametrize(
     ("hasher", "burst", "sample"), [("sdh", 1, 8000), ("lsh", 3, 8000), ("lsh", 1, 99)]
 )
-def test_confidence_stays_calibrated(hasher, burst, sample, rng, tmp_path, monkeypatch):
-    monkeypatch.setattr(_neighbourhoods, "SAMPLE", sample)
+def test_confidence_stays_calibrated(hasher, burst, sample, rng):
     shots = np.repeat(rng.normal(size=(300, 32)), burst, axis=0)
-    features = unit(shots + rng.normal(0, 0.2, shots.shape)).astype("f4")
-    items = [Item(str(n), tmp_path / str(n), (f"w{n % 20}",)) for n in range(len(features))]
-    with (store := Store(tmp_path / "c")).creating() as tables:
-        tables.insert(items, [item.id for item in items], features)
-        tables.refit(hasher, 256)
-    queries = unit(rng.normal(size=(100, 32))).astype("f4")
-    choices = _best.BestRetriever(store, Encoder("resnet18")).choose(queries, 5, 1)
-    assert 0.35 < np.median([own.confidence for own in choices]) < 0.65
+    features = unit_length(shots + rng.normal(0, 0.2, shots.shape))
+    captioner = RidgeCaptioner(hasher, k=5, n_bits=256, sample_size=sample)
+    captioner.fit(features, [f"w{n % 20}" for n in range(len(features))])
+    results = captioner.explain(unit_length(rng.normal(size=(100, 32))))
+    assert 0.35 < np.median([result.confidence for result in results]) < 0.65
 
 
 def test_the_projection_keeps_the_directions_that_bear_on_words(rng):
     features = rng.normal(size=(1500, 12)).astype("f4")
     cells = np.digitize(features[:, :3], np.linspace(-1.2, 1.2, 7))
-    items = [f"w{a}{b} v{b}{c} u{a}{c} t{a}{b}{c}\n".encode() for a, b, c in cells]
-    lengths = np.linalg.norm(telling_directions(features, items), axis=1)
+    captions = [f"w{a}{b} v{b}{c} u{a}{c} t{a}{b}{c}" for a, b, c in cells]
+    lengths = np.linalg.norm(RidgeCaptioner("lsh").fit(features, captions).projection_, axis=1)
     assert lengths[:3].min() > 1.3 * lengths[3:].max()
-    assert telling_directions(features[:500], items[:500]) is None
+    assert RidgeCaptioner("lsh").fit(features[:500], captions[:500]).projection_ is None
+    assert RidgeCaptioner("lsh", n_directions=0).fit(features, captions).projection_ is None

@@ -7,10 +7,11 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from nearsight.captioning import Captioner, Corpus, _cleaning, _homes, build_corpus
-from nearsight.captioning._misfits import Judge, threshold
-from nearsight.captioning._store import Store
-from nearsight.captioning._words import as_lines
+from nearsight.captioning._misfits import CaptionJudge, doubt_threshold
+from nearsight.captioning.database import CorpusDatabase
+from nearsight.captioning.words import as_lines
 from nearsight.datasets import Item
+from nearsight.encoders import Encoder
 from nearsight.study.chapters.beyond_the_papers.cleaning import spoil
 
 
@@ -20,7 +21,7 @@ def world(rng):
     things = np.array([rng.permutation(40)[:3] for _ in range(400)])
     features = (np.eye(40)[things].sum(axis=1) + rng.normal(0, 0.2, (400, 40))).astype("f4")
     names = [
-        [" ".join(f"w{n}" for n in rng.permutation(own)[:2]) for _ in range(3)] for own in things
+        [" ".join(f"w{n}" for n in rng.permutation(row)[:2]) for _ in range(3)] for row in things
     ]
     return features, np.array(names)
 
@@ -31,14 +32,14 @@ def test_the_threshold_follows_the_share_of_strays(share, world, rng):
     is_stray = rng.random(captions.shape) < share
     captions[is_stray] = np.roll(captions[is_stray], 7)
     items = list(map(as_lines, captions.tolist()))
-    doubts = Judge(features, items).doubts(features, items, np.ones(400, bool))
-    flagged = doubts > threshold(doubts)
+    doubts = CaptionJudge(features, items).doubts(features, items, np.ones(400, bool))
+    flagged = doubts > doubt_threshold(doubts)
     assert (flagged != is_stray.ravel()).mean() <= share / 3  # one stray in seven half fits
 
 
 def test_a_prediction_leaves_its_own_item_out(world):
     features, items = world[0], list(map(as_lines, world[1].tolist()))
-    judge = Judge(features, items)
+    judge = CaptionJudge(features, items)
     words = judge._vocabulary.vectors(items)[1]
     centred, targets = features - features.mean(axis=0), words.toarray() - words.mean(axis=0)
     factor = np.triu(judge._ridge._factor[0])
@@ -48,8 +49,11 @@ def test_a_prediction_leaves_its_own_item_out(world):
 
 
 def test_features_that_say_nothing_condemn_nothing(world, rng):
-    features, items = rng.permutation(world[0]), [as_lines(own[:1]) for own in world[1].tolist()]
-    assert threshold(Judge(features, items).doubts(features, items, np.ones(400, bool))) is None
+    features, items = rng.permutation(world[0]), [as_lines(row[:1]) for row in world[1].tolist()]
+    assert (
+        doubt_threshold(CaptionJudge(features, items).doubts(features, items, np.ones(400, bool)))
+        is None
+    )
 
 
 def test_clean_reports_first_and_removes_only_when_asked(run, network, items, tmp_path):
@@ -60,10 +64,10 @@ def test_clean_reports_first_and_removes_only_when_asked(run, network, items, tm
     before = (folder / "corpus.sqlite").read_bytes()
     found = list(map(json.loads, run("corpus", "clean", folder, "--json").splitlines()))
     assert (folder / "corpus.sqlite").read_bytes() == before
-    copies = {own["id"]: own["original"] for own in found if own["kind"] == "duplicate"}
-    misfits = [(own["id"], own["caption"]) for own in found if own["kind"] == "misfit"]
+    copies = {row["id"]: row["original"] for row in found if row["kind"] == "duplicate"}
+    misfits = [(row["id"], row["caption"]) for row in found if row["kind"] == "misfit"]
     assert copies["copy"] == items[7].id
-    assert len(misfits) > 200 and np.mean([own in strays for own in misfits]) > 0.7
+    assert len(misfits) > 200 and np.mean([pair in strays for pair in misfits]) > 0.7
 
     assert run("corpus", "clean", folder, "--move").count(" -> ") > len(misfits) / 2
     assert len(run("corpus", "clean", folder, "--remove").splitlines()) == len(found)
@@ -71,37 +75,35 @@ def test_clean_reports_first_and_removes_only_when_asked(run, network, items, tm
     assert 0 <= repeated < len(copies)
     assert Corpus(folder).remove("copy") == ["copy"]
     kept = Captioner(folder, method="paper", k=1)
-    kept._retriever.n_runners_up = 9
-    result = kept.caption(items[7].file)
+    result = kept.set_params(n_runners_up=9).caption(items[7].file)
     assert "Zzz" in [result.caption, *result.runners_up]
 
 
 @pytest.mark.parametrize("n_captions", [1, 3])
 def test_mixed_up_captions_move_to_pictures_that_they_fit(n_captions, world, tmp_path, monkeypatch):
     features, captions = world[0], world[1][:, :n_captions]
-    items = [Item(str(n), tmp_path / f"{n}.jpg", tuple(own)) for n, own in enumerate(captions)]
+    items = [Item(str(n), tmp_path / f"{n}.jpg", tuple(row)) for n, row in enumerate(captions)]
     spoilt = spoil(items, 0)[0]
-    with Store(tmp_path / "c").creating() as tables:
-        tables.facts |= {"encoder": "resnet18", "frame": "middle"}
-        tables.insert(spoilt, [own.id for own in items], features)
+    with CorpusDatabase(tmp_path / "c").creating(Encoder("resnet18"), "middle") as tables:
+        tables.insert(spoilt, [item.id for item in items], features)
         tables.refit("lsh", 64)
     monkeypatch.setattr(_cleaning, "_duplicates", lambda *_: [])
     corpus = Corpus(tmp_path / "c")
     report = corpus.clean(move=True)
     monkeypatch.setattr(_homes, "BLOCK", 32)
     found = corpus.clean(move=True, remove=True)
-    moved = [own for own in found.misfits if own.home]
+    moved = [misfit for misfit in found.misfits if misfit.home]
     assert len(moved) > 0.8 * len(found.misfits) > 50 * n_captions
     assert np.mean([a == b for a, b in zip(found.misfits, report.misfits, strict=True)]) > 0.9
 
     def shown(name, caption):
         return np.mean([features[int(name), int(word[1:])] > 0.5 for word in caption.split()])
 
-    assert np.mean([shown(own.id, own.caption) for own in moved]) < 0.3
-    assert np.mean([shown(own.home, own.caption) for own in moved]) > 0.7
-    with Store(tmp_path / "c").reading() as tables:
-        stored = {own.id: own.captions for own in map(tables.stored, tables.slots().tolist())}
-    assert all(own.caption in stored[own.home] for own in moved)
+    assert np.mean([shown(misfit.id, misfit.caption) for misfit in moved]) < 0.3
+    assert np.mean([shown(misfit.home, misfit.caption) for misfit in moved]) > 0.7
+    with CorpusDatabase(tmp_path / "c").reading() as tables:
+        stored = {entry.id: entry.captions for entry in map(tables.entry, tables.slots().tolist())}
+    assert all(misfit.caption in stored[misfit.home] for misfit in moved)
     assert max(map(len, stored.values())) == n_captions and len(stored) == 400 - len(found.emptied)
     left = captions.size - len(found.misfits) + len(moved)
     assert sum(map(len, stored.values())) == corpus.info()["captions"] == left
@@ -127,6 +129,6 @@ def test_clips_that_are_black_halfway_are_no_duplicates(network, make_pictures, 
             Item(str(n), film([picture] * 4 + [black] * 3 + [picture] * 4, suffix), ("a",))
         )
     build_corpus(tmp_path / "c", items)
-    assert [(own.id, own.original) for own in Corpus(tmp_path / "c").clean().duplicates] == [
+    assert [(copy.id, copy.original) for copy in Corpus(tmp_path / "c").clean().duplicates] == [
         ("2", "0")
     ]

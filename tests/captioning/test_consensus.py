@@ -6,11 +6,10 @@ import pytest
 
 from nearsight import NearsightError
 from nearsight.benchmarks.captions import consensus_by_pairs, generated_captions
-from nearsight.captioning import consensus
-from nearsight.captioning._bleu import PairwiseBleu
-from nearsight.captioning._consensus import support, winners
-from nearsight.captioning._labels import key_words, training_labels
-from nearsight.captioning._words import Sentences, as_lines, plain_words
+from nearsight.captioning import bleu_matrix, consensus, labels_from_captions
+from nearsight.captioning._consensus import consensus_sums, first_maximum
+from nearsight.captioning._labels import key_words
+from nearsight.captioning.words import Sentences, as_lines, plain_words
 
 
 def slow_bleu(caption, reference):
@@ -19,8 +18,8 @@ def slow_bleu(caption, reference):
         return 0.0
     product = 1.0
     for n in range(1, 5):
-        own, other = (Counter(zip(*(w[i:] for i in range(n)), strict=False)) for w in (c, r))
-        product *= ((own & other).total() + (n > 1)) / (own.total() + (n > 1))
+        ngrams, other = (Counter(zip(*(w[i:] for i in range(n)), strict=False)) for w in (c, r))
+        product *= ((ngrams & other).total() + (n > 1)) / (ngrams.total() + (n > 1))
     return min(1, math.exp(1 - len(r) / len(c))) * product**0.25
 
 
@@ -32,7 +31,7 @@ def babble(rng, n):
 def test_similarities_match_the_definition(rng):
     for _ in range(10):
         captions = babble(rng, rng.integers(1, 40))
-        found = PairwiseBleu(Sentences.parse(as_lines(captions))).rows(slice(0, len(captions)))
+        found = bleu_matrix(captions)
         np.testing.assert_allclose(
             found, [[slow_bleu(c, r) for r in captions] for c in captions], rtol=3e-7
         )
@@ -41,12 +40,12 @@ def test_similarities_match_the_definition(rng):
 def test_a_sweep_matches_the_rule_at_every_size_and_m(rng):
     captions, sizes, ms = babble(rng, 170), [1, 2, 50, 97, 170], [1, 5, 60, 500]
     bleu = np.array([[slow_bleu(c, r) for r in captions] for c in captions])
-    sums = support(Sentences.parse(as_lines(captions)), sizes, ms)
+    sums = consensus_sums(Sentences.parse(as_lines(captions)), sizes, ms)
     for i, size in enumerate(sizes):
         for j, m in enumerate(ms):
             expected = [sum(sorted(np.delete(bleu[c, :size], c))[-m:]) for c in range(size)]
             np.testing.assert_allclose(sums[i, j, :size], expected, rtol=3e-7)
-            assert winners(sums)[i, j] == consensus(captions[:size], m)
+            assert first_maximum(sums)[i, j] == consensus(captions[:size], m)
 
 
 @pytest.mark.parametrize("m", [1, 10, 200])
@@ -99,11 +98,11 @@ def test_refuses(captions, m, message):
 
 def test_labels_are_categories_or_else_frequent_words():
     captions = [["The dog runs", "a dog"], ["The dog sleeps"], ["The cat sleeps"]]
-    categories = training_labels([["x"], ["x", "y"], ["y"]], captions)
-    assert categories.tolist() == [[1, 0], [1, 1], [0, 1]]
-    dog_and_sleeps = [[1, 0], [1, 1], [0, 1]]
-    assert training_labels([["x"], ["y"], []], captions, n_words=2).tolist() == dog_and_sleeps
-    assert training_labels([["x"]] * 3, captions, n_words=2).tolist() == dog_and_sleeps
+    labels, names = labels_from_captions(captions, [["x"], ["x", "y"], ["y"]])
+    assert (labels.tolist(), names) == ([[1, 0], [1, 1], [0, 1]], ["x", "y"])
+    for categories in (None, [["x"], ["y"], []], [["x"]] * 3):
+        labels, names = labels_from_captions(captions, categories, n_words=2)
+        assert (labels.tolist(), names) == ([[1, 0], [1, 1], [0, 1]], ["dog", "sleeps"])
 
 
 def test_of_many_captions_two_must_agree():

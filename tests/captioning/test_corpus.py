@@ -8,10 +8,16 @@ import numpy as np
 import pytest
 
 from nearsight import NearsightError
-from nearsight.captioning import Added, Captioner, Corpus, _intake, _tables, build_corpus, consensus
-from nearsight.captioning._defaults import default_k
-from nearsight.captioning._retriever import Retriever
-from nearsight.captioning._store import Store
+from nearsight.captioning import (
+    Added,
+    Captioner,
+    ConsensusCaptioner,
+    Corpus,
+    _intake,
+    _tables,
+    build_corpus,
+    consensus,
+)
 from nearsight.datasets import Dataset
 from nearsight.datasets.demo import demo_dataset
 from nearsight.encoders import Encoder
@@ -118,7 +124,7 @@ def test_bad_files_are_skipped_and_the_rest_added(folder, items, tmp_path):
 
 def test_random_changes_keep_codes_and_items_in_step(network, items, tmp_path, rng, monkeypatch):
     monkeypatch.setattr(_tables, "BLOCK", 4)
-    monkeypatch.setattr(_intake, "FILES_A_COMMIT", 3)
+    monkeypatch.setattr(_intake, "FILES_PER_COMMIT", 3)
     build_corpus(tmp_path / "c", items[:5], bits=256)
     corpus, captioner, expected = (
         Corpus(tmp_path / "c"),
@@ -137,7 +143,7 @@ def test_random_changes_keep_codes_and_items_in_step(network, items, tmp_path, r
             corpus.refit()
         assert len(corpus) == len(expected)
         for item in list(expected)[:3]:
-            found = {one.id: one.distance for one in captioner.caption(item.file).neighbours}
+            found = {near.id: near.distance for near in captioner.caption(item.file).neighbours}
             assert (found.keys(), found[item.id]) == ({i.id for i in expected}, 0)
 
 
@@ -169,13 +175,13 @@ def test_refit_needs_no_encoding_and_follows_growth(folder, items, network, capl
 
 def test_a_corpus_moves_with_its_files_or_without(network, items, tmp_path):
     (tmp_path / "old").mkdir()
-    own = [replace(i, file=Path(shutil.copy(i.file, tmp_path / "old"))) for i in items[:4]]
-    build_corpus(tmp_path / "old/corpus", own)
+    copies = [replace(i, file=Path(shutil.copy(i.file, tmp_path / "old"))) for i in items[:4]]
+    build_corpus(tmp_path / "old/corpus", copies)
     alone = shutil.copytree(tmp_path / "old/corpus", tmp_path / "alone")
-    assert nearest(alone, items[1]).file == str(own[1].file)
+    assert nearest(alone, items[1]).file == str(copies[1].file)
     (tmp_path / "old").rename(tmp_path / "new")
     assert nearest(tmp_path / "new/corpus", items[1]).file == str(
-        tmp_path / "new" / own[1].file.name
+        tmp_path / "new" / copies[1].file.name
     )
     assert nearest(alone, items[1]).id == items[1].id
 
@@ -223,7 +229,7 @@ def test_newer_and_truncated_corpora_say_so(folder):
     [(10, 5, 1), (6000, 5, 31), (6000, 1, 46), (1300, 41, 10), (10**6, 5, 90)],
 )
 def test_k_suits_the_corpus(n_items, captions_each, k):
-    assert default_k(n_items, n_items * captions_each) == k
+    assert ConsensusCaptioner().settings_for(n_items, n_items * captions_each)[0] == k
 
 
 def test_format_1_still_opens(tmp_path):
@@ -232,7 +238,7 @@ def test_format_1_still_opens(tmp_path):
         database.executescript(Path(__file__).with_name("format_1.sql").read_text())
     assert Captioner(tmp_path)._encoder.name == "resnet18"
     for _ in range(2):
-        choices = Retriever(Store(tmp_path)).choose(np.eye(4, dtype=np.float32), 1, 1)
+        choices = Captioner(tmp_path, method="paper", k=1, m=1).caption_features(np.eye(4))
         assert [(c.caption, c.neighbours[0].distance) for c in choices] == [
             (f"A {colour} café.", 0) for colour in ("red", "green", "blue", "black")
         ]

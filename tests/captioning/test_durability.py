@@ -11,7 +11,8 @@ from contextlib import closing
 import pytest
 
 from nearsight import NearsightError
-from nearsight.captioning import Captioner, Corpus, _intake, _store, _tables, build_corpus
+from nearsight.captioning import Captioner, Corpus, _intake, _tables, build_corpus
+from nearsight.captioning.database import CorpusDatabase
 from nearsight.encoders import Encoder
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -34,7 +35,7 @@ def assert_whole(folder, items):
     captioner, size = Captioner(folder, k=1000), len(Corpus(folder))
     for item, result in zip(items, captioner.caption_all(i.file for i in items), strict=True):
         assert len(result.neighbours) == size
-        assert (item.id, 0) in [(one.id, one.distance) for one in result.neighbours]
+        assert (item.id, 0) in [(near.id, near.distance) for near in result.neighbours]
     with closing(sqlite3.connect(folder / "corpus.sqlite")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         for table in ("items", "features"):
@@ -46,7 +47,7 @@ def die(*_):
 
 
 def test_sigkill_at_random_moments(folder, items, rng, monkeypatch):
-    monkeypatch.setattr(_intake, "FILES_A_COMMIT", 2)
+    monkeypatch.setattr(_intake, "FILES_PER_COMMIT", 2)
     Encoder("resnet18").encode(item.file for item in items[:200])  # the time is then spent writing
 
     def keep_writing():
@@ -111,7 +112,7 @@ def test_a_full_disk(room, folder, items):
 
 
 def test_writers_take_turns_while_a_reader_works(folder, items, monkeypatch):
-    monkeypatch.setattr(_intake, "FILES_A_COMMIT", 3)
+    monkeypatch.setattr(_intake, "FILES_PER_COMMIT", 3)
     captioner = Captioner(folder)
     captioner.caption(items[0].file)
     writers = [
@@ -127,7 +128,7 @@ def test_writers_take_turns_while_a_reader_works(folder, items, monkeypatch):
 
 
 def test_a_stalled_writer_does_not_stop_a_reader(folder, items):
-    with _store.Store(folder).writing() as tables:
+    with CorpusDatabase(folder).writing() as tables:
         tables.delete(0)
         tables.refit("lsh", 8192)  # more than SQLite's page cache
         assert Captioner(folder).caption(items[0].file).source == items[0].id

@@ -1,13 +1,24 @@
+import json
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import bm25s
+import ir_measures
+import numpy as np
 import pandas as pd
 import pytest
+import Stemmer
 
 from nearsight._core.devices import find_cupy
+from nearsight.annotation import build_model
+from nearsight.captioning import build_corpus
 from nearsight.cli import main
+from nearsight.datasets.demo import demo_dataset, demo_table, languages
+from nearsight.datasets.search_collections import load_documents
+from nearsight.metrics import CaptionScorer, annotation_scores
+from nearsight.search import build_index
 from nearsight.study.chapters.gmm_fisher_gpu import gpu
 from nearsight.study.report.markdown import write_report
 from nearsight.study.report.record import read_record
@@ -81,7 +92,8 @@ def test_annotation_and_search_are_real_tasks_too(results):
     kernels = pd.read_csv(results / "tables/06_kernels.csv", index_col=0)["MAP"]
     assert kernels["chance"] < kernels.drop("chance").min() and kernels.max() < 0.99
     stages = pd.read_csv(results / "tables/07_stages-generated-scenes.csv", index_col=0)
-    assert 0.2 < stages.MAP["BM25"] < 0.9
+    by_language = pd.read_csv(results / "tables/07_languages.csv", index_col=0)["MAP of BM25"]
+    assert by_language["English"] < stages.MAP["BM25"] < stages.MAP["with feedback"]
     assert stages["P@10"]["with visual"] == stages["P@10"]["with feedback"]
 
 
@@ -110,3 +122,110 @@ def test_the_report_has_numbers_and_plots_but_no_captions(results, demo, tmp_pat
     assert "| SDH-256 |" in text
     assert figures and all((tmp_path / figure).is_file() for figure in figures)
     assert not any(caption in text for item in demo.split("all") for caption in item.captions)
+
+
+def table(results, name):
+    return pd.read_csv(results / f"tables/{name}.csv", index_col=0)
+
+
+def exported(results, name):
+    return [row["caption"] for row in json.loads((results / f"captions/{name}.json").read_text())]
+
+
+def json_lines(text, field):
+    return [json.loads(line)[field] for line in text.splitlines()]
+
+
+def cider(items, captions):
+    return CaptionScorer(item.captions for item in items).score(captions).overall["CIDEr"]
+
+
+def test_chapters_2_and_8_score_the_caption_command(results, run, demo, tmp_path):
+    corpus, test = tmp_path / "corpus", demo.split("test")
+    run("corpus", "build", corpus, demo_table("demo"), "--encoder", "resnet18", "--bits", 256)
+
+    def caption(*options):
+        return json_lines(
+            run("caption", corpus, *(i.file for i in test), "--json", *options), "caption"
+        )
+
+    row = table(results, "02_scores-generated-scenes").loc["SDH-256"]
+    captions = caption("--method", "paper", "-k", int(row.k), "-m", int(row.m))
+    assert captions == exported(results, "02_generated-scenes-sdh-256")
+    # The command has the first of the row's two seeds, which lies SD / √2 from their mean.
+    assert abs(cider(test, captions) - row.CIDEr) == pytest.approx(row["SD over seeds"] / 2**0.5)
+
+    steps = table(results, "08_captions-generated-scenes").CIDEr
+    assert cider(test, caption("--method", "paper")) == pytest.approx(steps.iloc[0])
+    assert cider(test, caption()) == pytest.approx(steps.iloc[-1])
+    assert caption() == exported(results, "08_generated-scenes")
+
+
+def test_chapter_8_scores_the_caption_command_on_clips(results, run, demo, tmp_path):
+    clips, corpus = demo_dataset("demo-clips"), tmp_path / "corpus"
+    build_corpus(
+        corpus, clips.split() + demo.split("all"), encoder="resnet18", bits=256, frame="key"
+    )
+    test = clips.split("test")
+    captions = json_lines(
+        run("caption", corpus, *(item.file for item in test), "--json"), "caption"
+    )
+    expected = table(results, "08_captions-generated-clips").CIDEr.iloc[-1]
+    assert cider(test, captions) == pytest.approx(expected)
+
+
+def test_chapters_6_and_8_score_the_annotate_command(results, run, demo, tmp_path):
+    def mean_ap(model, *options):
+        output = run(
+            "annotate", "predict", tmp_path / model, demo_table("demo"), "--json", *options
+        )
+        scores = pd.DataFrame(json_lines(output, "scores"))
+        truth = [[name in item.labels for name in scores] for item in demo.split("test")]
+        return annotation_scores(truth, scores)["MAP"]
+
+    build_model(tmp_path / "paper", demo.split()[:128], method="paper", n_components=32)
+    build_model(tmp_path / "best", demo.split()[:128], encoder="resnet18")
+    chapter_6, chapter_8 = table(results, "06_scores").MAP, table(results, "08_tags").MAP
+    assert mean_ap("paper") == pytest.approx(chapter_6["visual + text, weighted"])
+    assert mean_ap("paper", "--no-tags") == pytest.approx(chapter_6["visual, weighted"])
+    assert chapter_8["the paper's method"] == chapter_6["visual + text, weighted"]
+    assert mean_ap("best") == pytest.approx(chapter_8["without the Fisher kernels"])
+
+
+def mean_ap_of_a_run(demo, scored):
+    qrels = {
+        str(topic): {item.id: 1 for item in demo.split("all") if labels <= set(item.labels)}
+        for topic, (labels, _) in enumerate(languages.topics())
+    }
+    return ir_measures.calc_aggregate([ir_measures.AP], qrels, scored)[ir_measures.AP]
+
+
+def test_chapters_7_and_8_score_the_search_command(results, run, demo, tmp_path):
+    build_index(
+        tmp_path / "i", demo_table("demo"), split="all", encoder="resnet18", n_components=32
+    )
+    topics = pd.DataFrame(texts for _, texts in languages.topics())
+    topics.to_csv(tmp_path / "topics.csv", index_label="id")
+
+    def mean_ap(method):
+        lines = run("search", "run", tmp_path / "i", tmp_path / "topics.csv", "--method", method)
+        return mean_ap_of_a_run(demo, ir_measures.read_trec_run(lines))
+
+    chapter_7, chapter_8 = table(results, "07_stages-generated-scenes"), table(results, "08_search")
+    assert mean_ap("paper") == pytest.approx(chapter_7.MAP["the command's defaults"])
+    assert [mean_ap("paper"), mean_ap("best")] == pytest.approx(chapter_8.MAP.tolist())
+
+
+def test_chapter_7_starts_from_the_map_of_bm25s(results, demo):
+    def tokens(texts):
+        stemmer = Stemmer.Stemmer("english")
+        return bm25s.tokenize(texts, stopwords="en_plus", stemmer=stemmer, return_ids=False)
+
+    documents, peer, scored = load_documents(demo_table("demo"), "all", print), bm25s.BM25(), {}
+    peer.index(tokens([document.texts["en"] for document in documents]))
+    for topic, (_, texts) in enumerate(languages.topics()):
+        scores = peer.get_scores(tokens([texts["en"]])[0])
+        order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
+        scored[str(topic)] = {documents[n].id: -float(rank) for rank, n in enumerate(order)}
+    ours = table(results, "07_languages")["MAP of BM25"]["English"]
+    assert ours == pytest.approx(mean_ap_of_a_run(demo, scored), abs=0.005)

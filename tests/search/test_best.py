@@ -10,15 +10,14 @@ from sklearn.linear_model import Ridge
 from nearsight import NearsightError
 from nearsight.search import (
     Document,
+    FusionRanker,
     Searcher,
-    _building,
-    _fusion,
+    _index,
     _shards,
     add_to_index,
     build_index,
     remove_from_index,
 )
-from nearsight.search._ranking import Ranking
 
 pytestmark = pytest.mark.usefixtures("colour_network")
 THINGS = {"red": "a cherry", "green": "a frog", "blue": "the sky"}
@@ -61,16 +60,16 @@ def test_a_picture_without_text_is_found_by_its_look_alikes(encoder, documents, 
     assert (set(ids(hits[:4])), hits[4].id) == ({"green0", "green1", "green2", "no file"}, "green3")
     assert [hit.score for hit in hits] == pytest.approx([sum(hit.parts.values()) for hit in hits])
     like = Searcher(tmp_path / "i").like(documents[9].file, 4)
-    assert (like[0].id, like[0].score, {own[:-1] for own in ids(like)}) == ("blue1", 1, {"blue"})
+    assert (like[0].id, like[0].score, {name[:-1] for name in ids(like)}) == ("blue1", 1, {"blue"})
 
 
 def test_the_look_alike_score_is_a_ridge_regression(rng):
-    features, has_text = rng.normal(size=(60, 8)).astype("f4"), np.arange(60) < 45
-    text = Ranking(np.arange(10), np.linspace(4, 1, 10), {})
-    weights = _fusion.Weights(words=0, look_alike=1, picture=0)
-    ours = _fusion.Fusion(features, np.arange(60), has_text, None).rank(text, "", weights, 60)
-    target = np.r_[text.scores / 4, np.zeros(35)] ** _fusion.SHARPNESS
-    alpha = _fusion.RIDGE * 45 * features[:45].var(axis=0).mean()
+    features = rng.normal(size=(60, 8)).astype("f4")
+    texts = [f"dog {'word ' * n}" for n in range(10)] + ["cat"] * 35 + [None] * 15
+    ranker = FusionRanker(words_weight=0, alpha=0.7, sharpness=3).fit(texts, features=features)
+    ours, text = ranker.rank("dog"), ranker.text_ranker_.rank("dog")
+    target = np.r_[text.scores / text.scores[0], np.zeros(35)] ** 3
+    alpha = 0.7 * 45 * features[:45].var(axis=0).mean()
     expected = Ridge(alpha).fit(features[:45], target).predict(features)
     assert_allclose(
         ours.scores, ((expected - expected.mean()) / expected.std())[ours.documents], atol=1e-4
@@ -86,24 +85,24 @@ def test_paper_gives_the_same_on_either_index(documents, tmp_path):
 
 
 def test_random_changes_give_what_a_new_index_gives(documents, tmp_path, rng, monkeypatch):
-    monkeypatch.setattr(_shards, "SHARD", 3)
+    monkeypatch.setattr(_shards, "ROWS_PER_SHARD", 3)
     build_index(tmp_path / "i", documents[:7], n_components=2)
-    held = {own.id: own for own in documents[:7]}
+    held = {doc.id: doc for doc in documents[:7]}
     for step in range(6):
         some = [documents[n] for n in rng.permutation(np.arange(1, 12))[:3]]
         if step % 2:
-            gone = remove_from_index(tmp_path / "i", [own.id for own in some])
-            assert len(gone.skipped) == sum(held.pop(own.id, None) is None for own in some)
+            gone = remove_from_index(tmp_path / "i", [doc.id for doc in some])
+            assert len(gone.skipped) == sum(held.pop(doc.id, None) is None for doc in some)
         else:
             add_to_index(tmp_path / "i", some)
-            held |= {own.id: own for own in some}
+            held |= {doc.id: doc for doc in some}
         build_index(tmp_path / "new", held.values(), n_components=2)
         assert Searcher(tmp_path / "i").search("red sky") == Searcher(tmp_path / "new").search(
             "red sky"
         )
-        for own in held.values():
-            hit = Searcher(tmp_path / "i", method="paper").like(own.file, 1)[0]
-            assert (hit.id, hit.score) == (own.id, 1)
+        for doc in held.values():
+            hit = Searcher(tmp_path / "i", method="paper").like(doc.file, 1)[0]
+            assert (hit.id, hit.score) == (doc.id, 1)
 
 
 def test_adding_loses_nothing_and_needs_no_old_picture(documents, tmp_path, caplog):
@@ -129,7 +128,7 @@ def test_refuses_to_empty_an_index_or_to_undo_anothers_change(documents, tmp_pat
         remove_from_index(tmp_path / "i", "red0")
         return documents[2:3]
 
-    monkeypatch.setattr(_building, "load_documents", meanwhile)
+    monkeypatch.setattr(_index, "load_documents", meanwhile)
     with pytest.raises(NearsightError, match="has just changed"):
         add_to_index(tmp_path / "i", [])
     assert len(Searcher(tmp_path / "i")) == 1

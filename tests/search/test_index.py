@@ -1,7 +1,6 @@
 import io
 import json
 import shutil
-from dataclasses import replace
 from functools import partial
 
 import ir_measures
@@ -13,8 +12,7 @@ from nearsight import NearsightError, search
 from nearsight.annotation import train_annotator
 from nearsight.benchmarks import text as benchmarks
 from nearsight.search import Document, Searcher, _shards
-from nearsight.search._ranking import Settings
-from nearsight.search._trec import trec_lines
+from nearsight.search.trec import trec_lines
 
 build_index = partial(search.build_index, method="paper")
 
@@ -31,7 +29,7 @@ def documents(tmp_path, rng):
 
 
 def test_pictures_rerank_and_find_their_like(documents, tmp_path, monkeypatch):
-    monkeypatch.setattr(_shards, "SHARD", 4)
+    monkeypatch.setattr(_shards, "ROWS_PER_SHARD", 4)
     unseen = [
         Document("no file", None, {"en": "thing"}),
         Document("lost", tmp_path / "lost.png", {"en": "thing"}),
@@ -39,7 +37,7 @@ def test_pictures_rerank_and_find_their_like(documents, tmp_path, monkeypatch):
     built = build_index(tmp_path / "home/index", [*documents, *unseen], n_components=4)
     assert (built.documents, built.pictures, len(built.skipped)) == (16, 14, 1)
     searcher = Searcher(shutil.move(tmp_path / "home", tmp_path / "moved") / "index")
-    ranking = searcher._rank("thing", replace(Settings(), visual="text"))
+    ranking = searcher.estimator.set_params(visual_feedback="text").rank("thing")
     assert ranking.documents[:13].tolist() == [*range(10), 13, 14, 15]
     hits = searcher.like(tmp_path / "moved/11.png", top=3)
     assert (hits[0].file, hits[0].score) == (str(tmp_path / "moved/11.png"), 1)
@@ -102,5 +100,6 @@ def test_a_run_never_lists_an_id_twice():
 def test_the_benchmark_runs(monkeypatch):
     monkeypatch.setattr("nearsight.study.timing.SETTLE", 0)
     assert (
-        np.isfinite([own.ratio for own in benchmarks.large_collection(6000, rounds=1)]).sum() == 3
+        np.isfinite([result.ratio for result in benchmarks.large_collection(6000, rounds=1)]).sum()
+        == 3
     )

@@ -1,7 +1,6 @@
 import unicodedata
 import zipfile
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import bm25s
@@ -11,12 +10,11 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import jensenshannon
 
 from nearsight import NearsightError
-from nearsight.search import Document, Searcher, build_index
+from nearsight.search import Document, FeedbackRanker, Searcher, build_index
 from nearsight.search._names import Names
-from nearsight.search._ranking import Settings
 from nearsight.search._wordnet import find_wordnet
 
-BARE = Settings(names=0, synonyms=0, feedback="", visual="")
+BARE = {"name_weight": 0, "synonym_weight": 0, "feedback": None}
 LANGUAGES = ("en", "de", "fr")
 WORDS = [f"w{n}" for n in range(25)]
 needs_wordnet = pytest.mark.skipif(not find_wordnet(), reason="WordNet is not installed")
@@ -29,10 +27,10 @@ def index(tmp_path):
             Document(
                 str(n),
                 None,
-                own if isinstance(own, dict) else {"en": own},
+                text if isinstance(text, dict) else {"en": text},
                 dict(enumerate(names)).get(n, ""),
             )
-            for n, own in enumerate(texts)
+            for n, text in enumerate(texts)
         ]
         build_index(tmp_path / "index", documents)
         return Searcher(tmp_path / "index")
@@ -52,12 +50,13 @@ def ids(hits):
     return [int(hit.id) for hit in hits]
 
 
+@pytest.mark.parametrize(("k1", "b"), [(1.5, 0.75), (0.9, 0.4)])
 @pytest.mark.parametrize("aggregate", ["sum", "maximum", "mean", "blend"])
-def test_scores_are_those_of_bm25s(aggregate, index, texts):
+def test_scores_are_those_of_bm25s(aggregate, k1, b, texts):
     query, scores = {"en": "w1 w2 w1", "de": "w3", "fr": "w4 w99"}, np.full((3, len(texts)), np.nan)
     for row, key in zip(scores, LANGUAGES, strict=True):
-        holders = [n for n, own in enumerate(texts) if key in own]
-        peer = bm25s.BM25()
+        holders = [n for n, text in enumerate(texts) if key in text]
+        peer = bm25s.BM25(k1=k1, b=b)
         peer.index([texts[n][key].split() for n in holders], show_progress=False)
         row[holders] = peer.get_scores(query[key].split())
     known, best = np.isfinite(scores).sum(axis=0).clip(1), np.nan_to_num(scores).max(axis=0)
@@ -68,7 +67,7 @@ def test_scores_are_those_of_bm25s(aggregate, index, texts):
         "mean": total / known,
         "blend": (best + total / known) / 2,
     }
-    ranking = index(*texts)._rank(query, replace(BARE, aggregate=aggregate), 200)
+    ranking = FeedbackRanker(aggregate=aggregate, k1=k1, b=b, **BARE).fit(texts).rank(query, 200)
     assert_allclose(ranking.scores, np.sort(expected[aggregate])[::-1][:200], rtol=1e-5)
     assert_allclose(ranking.scores, expected[aggregate][ranking.documents], rtol=1e-5)
 
@@ -97,8 +96,8 @@ def test_case_accents_and_forms_do_not_matter(language, written, asked, index):
 def test_german_compounds_meet_their_parts(index):
     searcher = index(
         *(
-            {"de": own}
-            for own in ["Tennis", "Tennis", "Spieler", "Spieler", "Tennisspieler", "Ball"]
+            {"de": text}
+            for text in ["Tennis", "Tennis", "Spieler", "Spieler", "Tennisspieler", "Ball"]
         )
     )
     assert ids(searcher.search("Tennis")) == [0, 1, 4]
@@ -185,7 +184,7 @@ def test_a_name_lifts_only_documents_that_match(index):
     hits = searcher.search("surfer")
     assert ids(hits) == [2, 1, 0]
     assert hits[1].parts["file name"] == pytest.approx(4 / 6 * hits[0].parts["file name"])
-    assert searcher._rank("surfer", Settings(), 1).documents.tolist() == [2]
+    assert searcher.estimator.rank("surfer", 1).documents.tolist() == [2]
 
 
 @needs_wordnet
@@ -232,8 +231,8 @@ def test_without_wordnet_the_stage_is_skipped(index, monkeypatch, caplog):
 @pytest.mark.parametrize("reading", ["printed", "text"])
 def test_feedback_is_equation_5(reading, index, texts):
     texts = texts[:200]
-    searcher, query = index(*texts), dict.fromkeys(LANGUAGES, "w1 w2")
-    before = searcher._rank(query, BARE).documents.tolist()
+    ranker, query = index(*texts).estimator, dict.fromkeys(LANGUAGES, "w1 w2")
+    before = ranker.set_params(**BARE).rank(query).documents.tolist()
 
     def similarity(a, b):
         counts = [
@@ -246,7 +245,7 @@ def test_feedback_is_equation_5(reading, index, texts):
     pairs = np.where(np.isnan(pairs), np.nanmean(pairs, axis=1, keepdims=True), pairs)
     ranks = np.arange(10, len(before))[:, None] if reading == "printed" else np.arange(10)
     expected = dict(zip(before[10:], (pairs / (ranks + 1)).sum(axis=1), strict=True))
-    after = searcher._rank(query, replace(BARE, feedback=reading))
+    after = ranker.set_params(feedback=reading).rank(query)
     assert after.documents[:10].tolist() == before[:10] and (np.diff(after.scores) <= 0).all()
     assert_allclose(
         after.parts["feedback"][10:], [expected[n] for n in after.documents[10:]], atol=1e-9

@@ -25,21 +25,21 @@ def coco(folder, items):
     names = sorted({label for item in items for label in item.labels})
     categories = [{"id": 2 * n + 1, "name": name} for n, name in enumerate(names)]  # with gaps
     numbered = list(enumerate(items, start=9))
-    for part, own in (("train2014", numbered[24:]), ("val2014", numbered[:24])):
-        images = [{"id": n, "file_name": f"COCO_{part}_{n:012}.jpg"} for n, _ in own]
-        for image, (_, item) in zip(images, own, strict=True):
+    for part, group in (("train2014", numbered[24:]), ("val2014", numbered[:24])):
+        images = [{"id": n, "file_name": f"COCO_{part}_{n:012}.jpg"} for n, _ in group]
+        for image, (_, item) in zip(images, group, strict=True):
             copy(item.file, folder / part / image["file_name"])
-        captions = [{"image_id": n, "caption": text} for n, item in own for text in item.captions]
+        captions = [{"image_id": n, "caption": text} for n, item in group for text in item.captions]
         instances = [
             {"image_id": n, "category_id": 2 * names.index(label) + 1, "bbox": [0, 0, 1, 1]}
-            for n, item in own
+            for n, item in group
             for label in item.labels
         ]
         for kind, annotations, more in (
             ("captions", captions, {}),
             ("instances", instances, {"categories": categories}),
         ):
-            annotations = [each | {"id": n} for n, each in enumerate(annotations)]
+            annotations = [entry | {"id": n} for n, entry in enumerate(annotations)]
             content = {"info": {}, "images": images, "annotations": annotations} | more
             write(folder / f"annotations/{kind}_{part}.json", json.dumps(content))
 
@@ -77,7 +77,7 @@ def mirflickr(folder, items):
 
 
 def wikipedia(folder, items):
-    texts = {own.id: own.texts for own in load_documents(demo_table("demo"), "all", print)}
+    texts = {doc.id: doc.texts for doc in load_documents(demo_table("demo"), "all", print)}
     for number, item in enumerate(items, start=1):
         copy(item.file, folder / f"images/1/{number}.jpg")
         parts = "".join(
@@ -88,8 +88,10 @@ def wikipedia(folder, items):
         write(folder / f"metadata/1/{number}.xml", f"{head}{parts}</image>")
     topics, qrels = [], []
     for topic, (labels, titles) in enumerate(languages.topics(), start=71):
-        own = "".join(f'<title xml:lang="{key}">{text}</title>' for key, text in titles.items())
-        topics.append(f"<topic><number>{topic}</number>{own}</topic>")
+        elements = "".join(
+            f'<title xml:lang="{key}">{text}</title>' for key, text in titles.items()
+        )
+        topics.append(f"<topic><number>{topic}</number>{elements}</topic>")
         qrels += [
             f"{topic} 0 {number} {int(labels <= set(item.labels))}"
             for number, item in enumerate(items, start=1)

@@ -7,9 +7,9 @@ from PIL import Image
 
 from nearsight.benchmarks import captions, encoding, search
 from nearsight.captioning import consensus
-from nearsight.study.chapter import Chapter
+from nearsight.study.chapter import open_chapter
 from nearsight.study.chapters.image_captioning import experiment as image_captioning
-from nearsight.study.methods import NN, Method, consensus_captions, nearest
+from nearsight.study.experiments import NN, Method, nearest, predict_grid
 from nearsight.study.report.gallery import Row
 from nearsight.study.runner.profiles import configure
 from nearsight.study.splits import Part, Splits, open_dataset
@@ -32,8 +32,8 @@ def test_a_sweep_gives_what_consensus_gives(photos, rng):
         replace(item, captions=item.captions[: rng.integers(1, 6)]) for item in photos.train.items
     ]
     corpus = Part(items, photos.train.features)
-    (ids,) = nearest(NN, corpus, [photos.tune], 0)
-    for (k, m), chosen in consensus_captions(corpus, ids, [1, 4, 15], [2, 30]).items():
+    ids = nearest(NN, corpus, photos.tune, 0, 15)
+    for (k, m), chosen in predict_grid(NN, corpus, photos.tune, 0, [1, 4, 15], [2, 30]).items():
         for row, caption in zip(ids, chosen, strict=True):
             candidates = [caption for i in row[:k] for caption in items[i].captions]
             assert caption == candidates[consensus(candidates, m)]
@@ -41,15 +41,11 @@ def test_a_sweep_gives_what_consensus_gives(photos, rng):
 
 def test_cached_neighbours_follow_seed_and_data(photos):
     method, flipped = Method("LSH", 16), Part(photos.train.items, photos.train.features[::-1])
-    first, again, other_seed, other_data = (
-        nearest(method, corpus, [photos.tune], seed)[0]
+    first, *others = (
+        nearest(method, corpus, photos.tune, seed, 10)
         for corpus, seed in [(photos.train, 0), (photos.train, 0), (photos.train, 1), (flipped, 0)]
     )
-    assert [np.array_equal(first, ids) for ids in (again, other_seed, other_data)] == [
-        True,
-        False,
-        False,
-    ]
+    assert [np.array_equal(first, ids) for ids in others] == [True, False, False]
 
 
 def test_settings_come_from_the_tuning_split_alone(photos):
@@ -76,17 +72,17 @@ def test_a_table_without_splits_is_divided_whatever_its_order(tmp_path):
 
 def test_users_text_stays_text(tmp_path, monkeypatch):
     shown = []
-    monkeypatch.setattr("nearsight.study.chapter.display", lambda data, raw: shown.append(data))
-    chapter = Chapter("09_test", "demo", "", str(tmp_path), 0)
-    chapter.table("t", pd.DataFrame({"text": ["=1+1", "<script>"], "n": [-1, 2]}), "<script>")
-    chapter.gallery([Row("", {"a": "<script>"}, {"b": [("", '"><script>')]})])
+    monkeypatch.setattr("nearsight.study.report.page.display", lambda data, raw: shown.append(data))
+    page = open_chapter("09_test", "demo", "", str(tmp_path), 0).page
+    page.table("t", pd.DataFrame({"text": ["=1+1", "<script>"], "n": [-1, 2]}), "<script>")
+    page.gallery([Row("", {"a": "<script>"}, {"b": [("", '"><script>')]})])
     assert "<script>" not in str(shown)
     assert (tmp_path / "tables/09_t.csv").read_text() == "text,n\n'=1+1,-1\n<script>,2\n"
 
 
 def test_the_shipped_ways_of_encoding_faster_keep_the_features(make_pictures):
     found = list(encoding.encoding(list(map(Image.open, make_pictures(1))), ["resnet18"], 1))
-    assert [own.agrees for own in found if "shipped" in own.case] == [True, True]
+    assert [result.agrees for result in found if "shipped" in result.case] == [True, True]
 
 
 def test_benchmarks_agree_with_their_peers():
@@ -95,4 +91,4 @@ def test_benchmarks_agree_with_their_peers():
         search.floats(300, 1),
         captions.consensus_speed(30, 5, 1),
     ]
-    assert [each.agrees for benchmark in small for each in benchmark] == [True] * 7
+    assert [result.agrees for benchmark in small for result in benchmark] == [True] * 7

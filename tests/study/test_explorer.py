@@ -62,7 +62,7 @@ def lab(tmp_path):
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-def test_every_knob_moves_the_result(lab, corpus, film, tmp_path):
+def test_every_control_changes_the_result(lab, corpus, film, tmp_path):
     files = [str(tmp_path / name) for name in ("red0.png", "green0.png")]
     code = f"from nearsight.study.explorer import Explorer\nExplorer({str(corpus)!r}, {files})"
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
@@ -85,8 +85,8 @@ def test_every_knob_moves_the_result(lab, corpus, film, tmp_path):
         widget = page.locator(".jupyter-widgets.widget-vbox")
         chosen, result = widget.locator(".ns-chosen"), widget.locator(".ns-explorer")
 
-        def pick(knob, value):
-            widget.get_by_label(knob).select_option(label=value)
+        def pick(control, value):
+            widget.get_by_label(control).select_option(label=value)
 
         def upload(file):
             with page.expect_file_chooser() as chooser:
@@ -102,7 +102,7 @@ def test_every_knob_moves_the_result(lab, corpus, film, tmp_path):
         for place, value in enumerate("32"):
             widget.locator(".widget-readout").nth(place).fill(value)
             page.keyboard.press("Enter")
-        expect(result).to_contain_text("k = 3, m = 2")
+        expect(result).to_contain_text("k = 3, finalists = 2")
         expect(result.locator("figure img")).to_have_count(3)
         upload(clip)
         expect(result.locator("ol li").first).to_contain_text("a red <i>blur</i>")
@@ -121,5 +121,21 @@ def test_it_shows_what_a_captioner_with_those_settings_gives(corpus, tmp_path):
     explorer.k.value, stored = 12, Captioner(corpus, method="paper", k=12, m=explorer.m.value)
     assert explorer._caption(explorer.file.value) == stored.caption(tmp_path / "red3.png")
     explorer.bits.value = 16
-    assert max(own.distance for own in explorer._caption(explorer.file.value).neighbours) <= 16
+    assert max(near.distance for near in explorer._caption(explorer.file.value).neighbours) <= 16
     assert (corpus / "corpus.sqlite").read_bytes() == before
+
+
+def test_it_gives_a_clip_the_commands_caption(colour_network, paint, film, tmp_path):
+    """Matched with the picture, the caption would be the red one. The command spares clips that."""
+    captions = ("a blue ball", "a blue ball", "a red ball")
+    items = [Item(str(n), paint(f"{n}.png", "red"), captions) for n in range(5)]
+    items.append(Item("other", paint("other.png", "green"), ("some grass",)))
+    build_corpus(tmp_path / "c", items, encoder="siglip")
+    photo, clip = items[0].file, film([Image.open(items[0].file)] * 4)
+    explorer, command = Explorer(tmp_path / "c", [clip, photo]), Captioner(tmp_path / "c")
+    for file, expected in ((clip, "a blue ball"), (photo, "a red ball"), (clip, "a blue ball")):
+        explorer.file.value = file
+        assert command.caption(file).caption == expected
+        assert f"<b>{expected}</b>" in explorer.result.value
+    explorer.m.value = 2
+    assert "<b>a red ball</b>" in explorer.result.value

@@ -29,11 +29,11 @@ def test_the_paper_profile_runs_on_miniatures_of_its_datasets(tmp_path):
     subprocess.run([*RUN_ALL, "--profile", "paper", *options], cwd=tmp_path, check=True)
 
     chapters = read_record(tmp_path / "results/paper")["chapters"]
-    assert [bool(own["finding"]) for own in chapters.values()] == [True] * 9
+    assert [bool(chapter["finding"]) for chapter in chapters.values()] == [True] * 9
     assert "4,096 features from vgg16" in chapters["00_overview"]["finding"]
-    used = {name: own["items"] for each in chapters.values() for name, own in each["data"].items()}
+    sizes = {name: used["items"] for run in chapters.values() for name, used in run["data"].items()}
     expected = {"COCO, train": 76, "COCO, test": 12, "MSVD, test": 6, "MIRFLICKR": 60}
-    assert used.items() >= (expected | {"wikipedia": 60}).items()
+    assert sizes.items() >= (expected | {"wikipedia": 60}).items()
 
 
 def untimed_tables(results):

@@ -16,10 +16,10 @@ from nearsight.study.runner.plan import notebook_folder, plan, select
 
 PARAMETERS = 'profile = "demo"\ndata = ""\noutput = ""\nseed = 0\nflag = True'
 CHAPTER = """import pandas as pd
-from nearsight.study.chapter import Chapter
-chapter = Chapter("01_good", profile, data, output, seed)
-chapter.table(f"seed {seed}", pd.DataFrame({"flag": [flag]}), "A table.")
-chapter.conclude("All is well.")"""
+from nearsight.study.chapter import open_chapter
+page = open_chapter("01_good", profile, data, output, seed).page
+page.table(f"seed {seed}", pd.DataFrame({"flag": [flag]}), "A table.")
+page.conclude("All is well.")"""
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_progress_bars_stay_off_the_page(folder):
 def test_a_failed_rerun_keeps_the_earlier_results(folder):
     assert run_in(folder, ["good"])
     notebook = folder / "01_good.ipynb"
-    notebook.write_text(notebook.read_text().replace("chapter.conclude", "chapter.misspelt"))
+    notebook.write_text(notebook.read_text().replace("page.conclude", "page.misspelt"))
     assert not run_in(folder, ["good"], seed="3")
     assert [file.name for file in (folder / "out/tables").iterdir()] == ["01_seed-0.csv"]
     index = (folder / "out/index.html").read_text()
@@ -105,11 +105,11 @@ def test_a_profile_makes_do_with_the_datasets_that_are_there(tmp_path):
         return plan(select([], notebook_folder()), profile, tmp_path, tmp_path, overrides)
 
     small = planned("small")
-    assert [each.name[:2] for each in small if each.lacking] == ["06", "07"]
+    assert [notebook.name[:2] for notebook in small if notebook.lacking] == ["06", "07"]
     assert any("mirflickr" in line for line in small[8].left_out)
     assert small[3].parameters["clip_datasets"] == "msvd" and "msrvtt" in small[3].left_out[0]
     assert small[3].parameters["image_corpora"] == small[2].parameters["datasets"] == "coco-val2017"
-    assert [each.name[:2] for each in planned("paper") if not each.lacking] == ["05"]
+    assert [notebook.name[:2] for notebook in planned("paper") if not notebook.lacking] == ["05"]
     assert planned("small", datasets="flickr8k")[2].lacking
     assert planned("small", datasets="flickr8k")[8].lacking
     assert planned("small", long_bits="32", short_bits="16")[3].parameters["long_bits"] == 32

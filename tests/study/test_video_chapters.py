@@ -5,6 +5,7 @@ import pytest
 
 from nearsight.benchmarks.corpus import large_corpus
 from nearsight.datasets import Dataset, Item
+from nearsight.encoders import Encoder
 from nearsight.study.chapters.corpus_scaling import experiment as scaling
 from nearsight.study.chapters.hashing_retrieval import costs
 from nearsight.study.chapters.video_captioning import vocabulary
@@ -13,7 +14,7 @@ from nearsight.study.timing import array_bytes
 
 
 def part(*captions):
-    items = [Item(str(i), Path(f"{i}.jpg"), own) for i, own in enumerate(captions)]
+    items = [Item(str(i), Path(f"{i}.jpg"), texts) for i, texts in enumerate(captions)]
     return Part(items, np.zeros((len(items), 1), np.float32))
 
 
@@ -41,20 +42,34 @@ def test_a_lone_key_word_is_joined_if_it_is_known(word, apart):
 
 def test_the_corpus_really_grows(demo, rng):
     corpus, test = (
-        Part(own, rng.random((len(own), 8), "f4"))
-        for own in (demo.split()[:39], demo.split("test")[:3])
+        Part(items, rng.random((len(items), 8), "f4"))
+        for items in (demo.split()[:39], demo.split("test")[:3])
     )
     clips = Clips(demo, {}, dict.fromkeys(FRAMES, test))
-    scores, costs = scaling.grow({"c": corpus}, [clips], 16, [0])
+    scores, costs = scaling.grow({"c": corpus}, [clips], Encoder(), 16, [0])
     assert costs["items"].tolist() == [*range(3, 40, 3), 39]
     assert len(scores) == 2 * 14 and scores["CIDEr"].notna().all()
     added, refitted = costs["MiB in memory"].iloc[-2:] * 2**20
     assert refitted - added == (39 - 3) * (8 + 1 + 16) * 4  # SDH's anchors, means and projections
 
 
-def test_the_corpus_benchmark_runs():
-    measurements = list(large_corpus(2000, "resnet18", rounds=1))
-    assert [each.ours > 0 < each.theirs for each in measurements] == [True] * 4
+def test_the_corpus_benchmark_measures_what_it_says(monkeypatch):
+    """Every timed function is called once, and is said to take a known time."""
+    results = []
+
+    def race(functions, rounds, least=0):
+        results.append({name: function() for name, function in functions.items()})
+        return {"ours": np.array([2.0]), "peer": np.array([6.0])}
+
+    monkeypatch.setattr("nearsight.benchmarks.corpus.race", race)
+    opening, memory, query, adding = large_corpus(2000, "resnet18", rounds=1)
+    opened, answered, _ = results
+    assert opened["peer"].ntotal == 2000
+    assert [len(caption.neighbours) for caption in answered["ours"]] == [18] * 256  # 0.4 √2000
+    assert answered["peer"].shape == (8, 512)
+    assert (opening.ours, opening.ratio, adding.ratio) == (2000, 3, 3)
+    assert (query.ours, query.theirs) == (2000 / 256, 6000 / 8)
+    assert memory.theirs == 2000 * 64 / 2**20 < memory.ours
 
 
 def test_memory_is_the_arrays_that_are_kept_and_so_repeats():

@@ -1,8 +1,9 @@
 """Checks and limits that several parts share."""
 
 import math
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from nearsight._core.errors import NearsightError, choose
 
@@ -45,6 +46,26 @@ def check_bits(n_bits: int) -> int:
             f"n_bits must be a multiple of 8 from 8 to {MAX_BITS:,}, not {n_bits!r}."
         )
     return int(n_bits)
+
+
+def texts_per_item(values: Any, name: str, n_items: int | None = None) -> list[list[str]]:
+    """A list of texts for each item, such as its captions or tags. A text counts as a list of one.
+
+    A string or a mapping is refused: iterating over it would give its letters or its keys.
+    """
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise NearsightError(
+            f"{name} must be a list with a list of texts for each row, not {type(values).__name__}."
+        )
+    items = []
+    for row, value in enumerate(values):
+        is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+        items.append(list(value) if is_list else [value])
+        if wrong := [text for text in items[-1] if not isinstance(text, str)]:
+            raise NearsightError(f"{name} must be texts, but row {row} has {wrong[0]!r}.")
+    if n_items not in (None, len(items)):
+        raise NearsightError(f"There are {n_items:,} rows, but {name} for {len(items):,}.")
+    return items
 
 
 def check_caption(caption: str) -> str:

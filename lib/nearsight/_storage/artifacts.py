@@ -17,11 +17,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from nearsight._core.errors import NearsightError
 from nearsight._core.paths import expanded
-from nearsight._storage.atomic import atomic_write
+from nearsight._storage.atomic import atomic_write, map_array
 
 MANIFEST, LOCK = "nearsight.json", ".lock"
 _OURS = re.compile("nearsight-(data-[0-9a-f]{12}|partial-[0-9a-f]{16,})")
@@ -61,6 +62,11 @@ class ArtifactStore:
                 f"The {self.kind} in {self.folder} is truncated or damaged, or was replaced while "
                 f"in use ({error}). Restore it, or delete it and make it again."
             ) from error
+
+    def map_array(self, folder: Path, name: str) -> np.ndarray:
+        """An array in the folder that `read` gave, which may be read long after it."""
+        with self.checked():
+            return map_array(folder / f"{name}.npy")
 
     @contextmanager
     def writing(
@@ -132,7 +138,7 @@ class ArtifactStore:
 
 
 def model_store(folder: str | Path) -> ArtifactStore:
-    return ArtifactStore(expanded(folder), "annotation model", 2, "annotate train")
+    return ArtifactStore(expanded(folder), "annotation model", 3, "annotate build")
 
 
 def index_store(folder: str | Path) -> ArtifactStore:

@@ -86,20 +86,6 @@ class Cache:
         with self._transaction() as database:
             database.executemany("INSERT OR REPLACE INTO cache VALUES (?, ?)", values.items())
 
-    def array(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
-        """The array stored under `key`, computed first if need be."""
-        if stored := dict(self.get([key])):
-            return np.load(io.BytesIO(stored[key]))
-        array, buffer = compute(), io.BytesIO()
-        np.save(buffer, array, allow_pickle=False)
-        self.put({key: buffer.getvalue()})
-        return array
-
-
-def source_digest(*names: str) -> str:
-    """A name for the whole package's source, so that any edit outdates results."""
-    return fingerprint(sorted(Path(__file__).parents[1].rglob("*.py")))
-
 
 def cached(function: Callable[P, Arrays]) -> Callable[P, Arrays]:
     """Keep a function's arrays, by the fingerprint of its code and of its arguments."""

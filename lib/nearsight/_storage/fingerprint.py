@@ -121,6 +121,8 @@ class _Walker:
         self.visit(type(value))
         if isinstance(getattr(value, "fingerprint", None), str):
             self.write(value.fingerprint)
+        elif name := _name_in_its_library(value):
+            self.write(name)
         else:
             try:
                 reduce = copyreg.dispatch_table.get(type(value))
@@ -197,6 +199,14 @@ class _Walker:
 
 def _is_installed(file: str) -> bool:
     return file.startswith(_LIBRARIES) and not file.startswith(_PACKAGE)
+
+
+def _name_in_its_library(value: object) -> str | None:
+    """An object that a library exports, as scipy does `hypergeom`, is part of that library."""
+    module = sys.modules.get(type(value).__module__)
+    if module is None or not _is_installed(getattr(module, "__file__", None) or ""):
+        return None
+    return next((name for name, member in vars(module).items() if member is value), None)
 
 
 def _find_source(name: str) -> str | None:

@@ -1,33 +1,42 @@
 """Photos in, concepts out, by a stored model."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file
 from scipy.special import expit
 
-from nearsight._core.errors import NearsightError, UnreadableFile, choose
+from nearsight._core.checks import renamed
+from nearsight._core.errors import NearsightError, UnreadableFile
 from nearsight._core.paths import expanded
-from nearsight._core.progress import SkipReport, progress
-from nearsight._core.threads import spans
+from nearsight._core.progress import OnSkip, SkipReport, ignore, progress
 from nearsight._storage.artifacts import model_store
-from nearsight.annotation._deep import Deep
-from nearsight.annotation._svm import KernelWeightedSVM
-from nearsight.annotation._tags import Tags, report_unsplit
-from nearsight.annotation._thresholds import RULES
-from nearsight.annotation._visual import SHARD, Visual
+from nearsight.annotation._model_files import read_annotator
+from nearsight.annotation._pooling import shard_spans
+from nearsight.annotation._thresholds import rule_column
+from nearsight.annotation.labelled import warn_of_separators
 from nearsight.datasets import Item
 from nearsight.datasets.sources import Source, items_or_files, names
-from nearsight.encoders.stored import matching_encoder
+from nearsight.encoders.stored import encode_quietly, matching_encoder
 from nearsight.media.photos import load_photo
 
 
 @dataclass(frozen=True)
 class Annotation:
-    """A file's `scores` for every concept, from 0 to 1, and its `labels`, the likeliest first."""
+    """The concepts of one photo.
+
+    Attributes
+    ----------
+    file : str
+        The photo.
+    scores : dict
+        For every concept, a score from 0 to 1. It is not a calibrated probability.
+    labels : list of str
+        The concepts whose scores pass their thresholds, the highest first.
+    """
 
     file: str
     scores: dict[str, float]
@@ -35,102 +44,150 @@ class Annotation:
 
 
 class Annotator:
-    """Gives photos the `concepts` of a model that `train_annotator` made.
+    """Give photos the concepts of a stored model, as `nearsight annotate predict` does.
 
-    `threshold` is `f`, for the best F-measure, or `frequency`, to give each concept about as often
-    as in training. With `tags=False` photos are judged by their pixels alone. So is a photo without
-    a known tag, unless the model has learned from untagged photos too.
+    A pickle holds the settings and the model's path.
+
+    Parameters
+    ----------
+    model : str or Path
+        The folder that `build_model` made.
+    threshold : str, default="f"
+        The old name of `threshold_rule`.
+    tags : bool, default=True
+        False judges photos by their pixels alone. So is a photo without a known tag, unless the
+        model has learned from untagged photos too.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where to compute.
+    threshold_rule : {"f", "frequency"} or None, default=None
+        The best F-measure, or each concept about as often as in training. None means "f".
+
+    Attributes
+    ----------
+    concepts : list of str
+        The names of the concepts.
+    estimator : KernelAnnotator
+        The fitted estimator. Its columns are the `concepts`.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> from nearsight.annotation import build_model
+    >>> from nearsight.datasets import Item
+    >>> items = []
+    >>> for n in range(12):
+    ...     colour = (140 + 10 * n, 0, 0) if n % 2 else (0, 0, 140 + 10 * n)
+    ...     Image.new("RGB", (64, 64), colour).save(f"{n}.png")
+    ...     items.append(Item(str(n), f"{n}.png", labels=("red" if n % 2 else "blue",)))
+    >>> build_model("my-model", items, encoder="resnet18").concepts
+    {'blue': 6, 'red': 6}
+    >>> Annotator("my-model").annotate("5.png").labels
+    ['red']
     """
 
     def __init__(
-        self, model: str | Path, *, threshold: str = "f", tags: bool = True, device: str = "auto"
+        self,
+        model: str | Path,
+        *,
+        threshold: str = "f",
+        tags: bool = True,
+        device: str = "auto",
+        threshold_rule: str | None = None,
     ) -> None:
-        choose(RULES, threshold, "threshold")
-        self._shelf, self._threshold = model_store(model), threshold
-        folder, facts = self._shelf.read()
-        with self._shelf.checked():
-            self.concepts: list[str] = facts["concepts"]
-            if facts["method"] == "best":
-                self._deep = Deep(np.load(folder / "deep.npy"))
-                self._encoder = matching_encoder(facts, None, "model", device)
-                self._look = self._look_deep
-            else:
-                self._visual = Visual(folder, facts["photos"], device)
-                self._look = self._look_at_patches
-            self._tags = Tags(json.loads((folder / "tags.json").read_bytes()))
-            self._svms = {name: KernelWeightedSVM() for name in ("visual", "tagged")}
-            for key, array in load_file(folder / "svm.safetensors").items():
-                name, part = key.split(".")
-                setattr(self._svms[name], part, array)
-        self._uses_tags = tags and bool(self._tags)
-        self._knows_untagged = self._tags.has_untagged()
+        rule_column(rule := renamed("threshold_rule", threshold_rule, "threshold", threshold, "f"))
+        store = model_store(model)
+        folder, metadata = store.read()
+        self._folder, self._device = folder.parent, device
+        self.estimator = read_annotator(store, folder, metadata, device)
+        self.estimator.set_params(threshold_rule=rule, use_tags=tags)
+        with store.checked():
+            self.concepts: list[str] = metadata["concepts"]
+            is_best = metadata["method"] == "best"
+            self._encoder = matching_encoder(metadata, None, "model", device) if is_best else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        rule, tags = self.estimator.threshold_rule, self.estimator.use_tags
+        reopen = partial(type(self), threshold_rule=rule, tags=tags, device=self._device)
+        return reopen, (self._folder,)
 
     def annotate(self, file: str | Path, tags: str | Iterable[str] = ()) -> Annotation:
-        """One photo. One that cannot be read raises `NearsightError`."""
+        """Annotate one photo.
+
+        Parameters
+        ----------
+        file : str or Path
+            The photo. If it cannot be read, `NearsightError` is raised.
+        tags : str or iterable of str, default=()
+            Its tags. One text may hold several, separated by `|`.
+
+        Returns
+        -------
+        Annotation
+        """
         item = Item("", expanded(file), tags=names(tags))
         self._check_tags([item])
-        visual, skipped = self._look([item.file])
+        inputs, skipped = self._read([item.file])
         if skipped:
             raise NearsightError(skipped[0])
-        return self._annotations([item], visual)[0]
+        return self._annotations([item], inputs)[0]
 
     def annotate_all(
-        self,
-        source: Source,
-        *,
-        split: str | None = None,
-        on_skip: Callable[[str], object] = lambda message: None,
+        self, source: Source, *, split: str | None = None, on_skip: OnSkip = ignore
     ) -> Iterator[Annotation]:
-        """A folder of photos, a table, a dataset or `Item`s; by default its test split, or all.
+        """Annotate many photos. A file that cannot be read is skipped, with a warning.
 
-        A bad file is named in a warning, and to `on_skip`.
+        Parameters
+        ----------
+        source : str, Path, Dataset or iterable of Item
+            A photo, a folder of photos, a table, a dataset's folder, or the items themselves.
+        split : str or None, default=None
+            The split to take. None is "test" if there is one, and else "all".
+        on_skip : callable, optional
+            Called with the message for each skipped file.
+
+        Yields
+        ------
+        Annotation
         """
         skip = SkipReport(on_skip)
         items = items_or_files(source, split, skip)
         self._check_tags(items)
         with progress(len(items), "Annotating", "photos") as bar:
-            for span in spans(len(items), SHARD):
-                visual, skipped = self._look([item.file for item in items[span]])
+            for span in shard_spans(len(items)):
+                inputs, skipped = self._read([item.file for item in items[span]])
                 for message in skipped.values():
                     skip(message)
-                kept = [item for place, item in enumerate(items[span]) if place not in skipped]
-                annotations = self._annotations(kept, visual) if kept else []
+                kept = [item for row, item in enumerate(items[span]) if row not in skipped]
+                annotations = self._annotations(kept, inputs) if kept else []
                 bar.clear()
                 yield from annotations
                 bar.update(span.stop - span.start)
 
     def _check_tags(self, items: list[Item]) -> None:
-        if self._uses_tags:
+        if self.estimator.use_tags and (known := self.estimator._tags):
             tags = (tag for item in items for tag in item.tags)
-            report_unsplit((tag for tag in tags if not self._tags.knows_any([tag])), "tag")
+            warn_of_separators((tag for tag in tags if not known.knows_any([tag])), "tag")
 
-    def _look_deep(self, files: list[Path]) -> tuple[np.ndarray, dict[int, str]]:
-        """Distances (kernels, readable files, T), and what is wrong with the others, by place."""
-        encoded = self._encoder._encode(files, "key", lambda done: None)
-        return self._deep.distances(encoded.features), encoded.skipped
-
-    def _look_at_patches(self, files: list[Path]) -> tuple[np.ndarray, dict[int, str]]:
+    def _read(self, files: list[Path]) -> tuple[Any, dict[int, str]]:
+        """The estimator's X for the readable files, and what is wrong with the others, by row."""
+        if self._encoder:
+            encoded = encode_quietly(self._encoder, files, "key")
+            return encoded.features.astype(np.float16), encoded.skipped  # as a model stores them
         pictures, skipped = [], {}
-        for place, file in enumerate(files):
+        for row, file in enumerate(files):
             try:
                 pictures.append(load_photo(file))
             except UnreadableFile as error:
-                skipped[place] = str(error)
-        if not pictures:
-            return np.empty(0), skipped
-        shard = self._visual.shard(pictures)
-        with self._shelf.checked():
-            return self._visual.distances(shard), skipped
+                skipped[row] = str(error)
+        return pictures, skipped
 
-    def _annotations(self, items: list[Item], visual: np.ndarray) -> list[Annotation]:
-        distances = np.concatenate([visual, [self._tags.distances([item.tags for item in items])]])
-        annotations = []
-        for place, item in enumerate(items):
-            familiar = self._knows_untagged or self._tags.knows_any(item.tags)
-            svm = self._svms["tagged" if self._uses_tags and familiar else "visual"]
-            (scores,) = svm.decision_function(list(distances[:, place : place + 1]))
-            given = svm._labels(scores, self._threshold)
-            labels = [self.concepts[c] for c in np.argsort(-scores, kind="stable") if given[c]]
-            by_name = dict(zip(self.concepts, expit(scores).tolist(), strict=True))
-            annotations.append(Annotation(str(item.file), by_name, labels))
-        return annotations
+    def _annotations(self, items: list[Item], inputs: Any) -> list[Annotation]:
+        results = self.estimator._scores_and_labels(inputs, [item.tags for item in items])
+        return [
+            Annotation(
+                str(item.file),
+                dict(zip(self.concepts, expit(scores).tolist(), strict=True)),
+                [self.concepts[c] for c in np.argsort(-scores, kind="stable") if is_given[c]],
+            )
+            for item, scores, is_given in zip(items, *results, strict=True)
+        ]

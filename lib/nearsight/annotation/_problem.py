@@ -1,7 +1,6 @@
 """The training photos as the SVMs see them: in two halves, with their Gram matrices."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -11,15 +10,21 @@ from sklearn.utils import check_random_state
 from nearsight._core.errors import NearsightError
 from nearsight._core.progress import progress
 from nearsight._core.threads import spans, thread_count, thread_map
+from nearsight._storage.checkpoints import Checkpoints
 from nearsight.annotation import _weights
-from nearsight.annotation._kernels import BaseKernels, solve
+from nearsight.annotation._gram import GramMatrices, solve
 from nearsight.metrics.annotation import scored_ap
 
-CS = (1.0, 3.0, 10.0, 30.0, 100.0)
-CONCEPTS_TO_CHOOSE_C = 24
-WORK_BYTES = 1 << 31  # for the float64 kernels of the threads
+WORK_BYTES = 1 << 31  # for the float64 kernels of all threads
 
 T = TypeVar("T")
+
+
+def check_labels(Y: ArrayLike) -> np.ndarray:
+    truth = np.asarray(Y)
+    if truth.ndim != 2 or not truth.size or not np.isin(truth, (0, 1)).all():
+        raise NearsightError("Y must be a (photos, concepts) array of 0 and 1.")
+    return truth > 0
 
 
 class Problem:
@@ -30,67 +35,73 @@ class Problem:
         distances: Sequence[ArrayLike],
         Y: ArrayLike,
         random_state: int | np.random.RandomState | None,
-        by_column: bool = True,
+        standardise: bool,
+        checkpoints: Checkpoints,
     ) -> None:
-        truth, matrices = np.asarray(Y), [np.asarray(own) for own in distances]
-        if truth.ndim != 2 or not truth.size or not np.isin(truth, (0, 1)).all():
-            raise NearsightError("Y must be a (photos, concepts) array of 0 and 1.")
-        if {own.shape for own in matrices} != {(len(truth), len(truth))}:
+        truth, matrices = check_labels(Y), [np.asarray(matrix) for matrix in distances]
+        if {matrix.shape for matrix in matrices} != {(len(truth), len(truth))}:
             raise NearsightError(
                 f"Each kernel needs a {len(truth)} × {len(truth)} distance matrix."
             )
-        if not all(np.isfinite(own).all() for own in matrices):
+        if not all(np.isfinite(matrix).all() for matrix in matrices):
             raise NearsightError("Distances must not be NaN or infinite.")
-        order = _weights.in_halves(truth > 0, check_random_state(random_state))
-        self.truth, self.kernels = truth[order] > 0, BaseKernels(matrices, order, by_column)
-        self.halved = _weights.can_be_halved(self.truth)
+        order = _weights.stratified_order(truth, check_random_state(random_state))
+        self.truth, self.kernels = truth[order], GramMatrices(matrices, order, standardise)
+        self.in_both_halves = _weights.in_both_halves(self.truth)
+        self._checkpoints = checkpoints
 
-    @cached_property
-    def singles(self) -> tuple[np.ndarray, np.ndarray]:
-        with progress(len(self.kernels.grams), "Single kernels", "kernels") as bar:
-            return _weights.single_kernel_scores(
-                self.kernels, self.truth[:, self.halved], bar.update
-            )
-
-    def weights(self, used: Sequence[int], learn: bool) -> np.ndarray:
-        weights = np.zeros((len(self.halved), len(self.kernels.grams)))
-        weights[:, used] = 1 / len(used)
-        if learn and len(used) > 1 and self.halved.any():
-            scores, lengths = (own[..., used] for own in self.singles)
-            learned = _weights.learn_weights(scores, lengths, self.truth[:, self.halved])
-            weights[:, used] = learned[np.where(self.halved, self.halved.cumsum() - 1, -1)]
+    def averaged_weights(self, n_kernels: int) -> np.ndarray:
+        """(concepts, all kernels): equal weights for the first `n_kernels`."""
+        weights = np.zeros((self.truth.shape[1], len(self.kernels.grams)))
+        weights[:, :n_kernels] = 1 / n_kernels
         return weights
 
-    def held_out(self, gram: np.ndarray, concept: int, cs: Sequence[float]) -> np.ndarray:
-        """(cs, T): each half's scores by an SVM of the other half."""
-        scores = np.empty((len(cs), len(gram)))
-        for train, held in _weights.halves(len(gram)):
-            own = np.ascontiguousarray(gram[train, train])
-            for row, c in zip(scores, cs, strict=True):
-                duals, intercept = solve(own, self.truth[train, concept], c)
-                row[held] = np.einsum("ij,j", gram[held, train], duals) + intercept
+    def learned_weights(self, n_kernels: int, C: float, alpha: float, prior: float) -> np.ndarray:
+        """(concepts, all kernels): each concept's own weights for the first `n_kernels`."""
+        weights, learnable = self.averaged_weights(n_kernels), self.in_both_halves
+        if n_kernels > 1 and learnable.any():
+            truth = self.truth[:, learnable]
+            singles = self._checkpoints.arrays(
+                ["single-scores", "single-lengths"],
+                lambda: _weights.single_kernel_scores(self.kernels, truth, C),
+            )
+            scores, lengths = (array[..., range(n_kernels)] for array in singles)
+            learned = _weights.learn_weights(scores, lengths, truth, alpha, prior)
+            weights[:, :n_kernels] = learned[np.where(learnable, learnable.cumsum() - 1, -1)]
+        return weights
+
+    def held_out_scores(self, gram: np.ndarray, concept: int, Cs: Sequence[float]) -> np.ndarray:
+        """(Cs, photos): each half's scores by an SVM of the other half."""
+        scores = np.empty((len(Cs), len(gram)))
+        for train, held_out in _weights.halves(len(gram)):
+            train_gram = np.ascontiguousarray(gram[train, train])
+            for row, C in zip(scores, Cs, strict=True):
+                duals, intercept = solve(train_gram, self.truth[train, concept], C)
+                row[held_out] = np.einsum("ij,j", gram[held_out, train], duals) + intercept
         return scores
 
-    def best_c(self, weights: np.ndarray) -> float:
-        """One C for all concepts, by held-out MAP: a rare concept could not choose its own."""
+    def best_C(self, weights: np.ndarray, Cs: Sequence[float], n_concepts: int) -> float | None:
+        """One C for all concepts, by the held-out MAP of the most common. None if none can tell."""
 
-        def precisions(concept: int) -> np.ndarray:
-            rows = self.held_out(self.kernels.combined(weights[concept]), concept, CS)
-            pairs = [
-                (self.truth[own, concept], rows[:, own])
-                for own, _ in _weights.halves(rows.shape[1])
+        def average_precisions(concept: int) -> np.ndarray:
+            scores = self.held_out_scores(self.kernels.combined(weights[concept]), concept, Cs)
+            by_half = [
+                [scored_ap(self.truth[half, concept], row[half]) for row in scores]
+                for half, _ in _weights.halves(len(self.truth))
             ]
-            return np.mean([[scored_ap(y, s) for s in own] for y, own in pairs], axis=0)
+            return np.mean(by_half, axis=0)
 
-        commonest = np.argsort(-self.truth.sum(axis=0), kind="stable")
-        concepts = commonest[self.halved[commonest]][:CONCEPTS_TO_CHOOSE_C]
+        most_common = np.argsort(-self.truth.sum(axis=0), kind="stable")
+        concepts = most_common[self.in_both_halves[most_common]][:n_concepts]
         if not len(concepts):
-            return _weights.SINGLE_C
-        return CS[np.mean(self.each(precisions, concepts, "Choosing C"), axis=0).argmax()]
+            return None
+        precisions = self.map_concepts(average_precisions, concepts, "Choosing C")
+        return Cs[np.mean(precisions, axis=0).argmax()]
 
-    def each(
+    def map_concepts(
         self, task: Callable[[int], T], concepts: Sequence[int] | np.ndarray, title: str
     ) -> list[T]:
+        """`task` for each concept, on as many threads as their kernels leave memory for."""
         at_once = max(1, min(thread_count(), WORK_BYTES // (10 * len(self.truth) ** 2)))
         results = []
         with progress(len(concepts), title, "concepts") as bar:

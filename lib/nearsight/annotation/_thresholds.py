@@ -1,14 +1,28 @@
-"""The paper's two ways to turn a concept's scores into labels, both set on training photos."""
+"""The paper's two rules to turn a concept's scores into labels, both set on training photos."""
 
 import numpy as np
 from scipy.stats import hypergeom
 
-LUCK = 1e-3  # strict, since the best F is the luckiest of many thresholds
+from nearsight._core.errors import choose
+
+RULES = ("f", "frequency")
 
 
-def _between(ranked: np.ndarray, count: int) -> float:
-    """A threshold that passes the first `count` of the scores, which descend."""
-    return float(ranked[count - 1 : count + 1].mean())
+def rule_column(rule: str) -> int:
+    """The position of a rule's threshold in what `thresholds` returns."""
+    return choose({name: column for column, name in enumerate(RULES)}, rule, "threshold rule")
+
+
+def thresholds(truth: np.ndarray, scores: np.ndarray, significance: float) -> list[float]:
+    """The threshold of each rule.
+
+    On scores no better than chance, the best F gives a concept to nearly every photo. So it is used
+    only if the photos that pass it have the concept significantly more often than the rest.
+    """
+    by_f, by_frequency = best_f(truth, scores), same_frequency(truth, scores)
+    passed = truth[scores >= by_f]
+    p_value = hypergeom.sf(passed.sum() - 1, len(truth), truth.sum(), len(passed))
+    return [by_f if p_value < significance else by_frequency, by_frequency]
 
 
 def best_f(truth: np.ndarray, scores: np.ndarray) -> float:
@@ -22,12 +36,6 @@ def same_frequency(truth: np.ndarray, scores: np.ndarray) -> float:
     return _between(np.sort(scores)[::-1], int(truth.sum()))
 
 
-def trusted_f(truth: np.ndarray, scores: np.ndarray) -> float:
-    """On scores no better than chance, the best F gives a concept to nearly every photo."""
-    threshold = best_f(truth, scores)
-    passed = truth[scores >= threshold]
-    by_luck = hypergeom.sf(passed.sum() - 1, len(truth), truth.sum(), len(passed))
-    return threshold if by_luck < LUCK else same_frequency(truth, scores)
-
-
-RULES = {"f": trusted_f, "frequency": same_frequency}
+def _between(descending: np.ndarray, count: int) -> float:
+    """A threshold that the first `count` scores pass."""
+    return float(descending[count - 1 : count + 1].mean())

@@ -14,27 +14,27 @@ from sklearn.metrics import euclidean_distances
 from nearsight._core.threads import spans, thread_count
 from nearsight._storage.atomic import checkpoint
 from nearsight.annotation import KernelWeightedSVM, manhattan_distances
-from nearsight.annotation._visual import SHARD
 from nearsight.fisher.compact import as_bytes
 from nearsight.study.report.measurement import Measurement
 from nearsight.study.timing import peak_memory, race
 
 DIMENSIONS = 40_960
 BUDGET = 12e9
+PHOTOS_PER_BATCH = 192
 
 
 def manhattan(n: int = 384, d: int = DIMENSIONS, rounds: int = 3) -> Iterator[Measurement]:
     faiss.omp_set_num_threads(thread_count())
     x, y = np.random.default_rng(0).standard_normal((2, n, d), np.float32) / np.float32(d**0.5)
     compact = as_bytes(x), as_bytes(y)
-    rivals = {
+    functions = {
         "float32": lambda: manhattan_distances(x, y, device="cpu"),
         "bytes": lambda: manhattan_distances(*compact, device="cpu"),
         "same": lambda: manhattan_distances(x, x, device="cpu"),
         "faiss": lambda: faiss.pairwise_distances(x, y, faiss.METRIC_L1),
     }
-    seconds, case = race(rivals, rounds), f"Manhattan distances, {n} × {n} × {d:,}"
-    agrees = np.allclose(rivals["float32"](), rivals["faiss"](), rtol=1e-4)
+    seconds, case = race(functions, rounds), f"Manhattan distances, {n} × {n} × {d:,}"
+    agrees = np.allclose(functions["float32"](), functions["faiss"](), rtol=1e-4)
     for kind, same in (("float32", agrees), ("bytes", None)):
         yield Measurement.of(
             f"{case}, {kind}", "faiss, float32", "ms", seconds[kind], seconds["faiss"], same
@@ -69,7 +69,7 @@ def _one_pooling(folder: Path, n_train: int, n_test: int) -> None:
         folder / "vectors.npy", rng.integers(256, size=(n_train, DIMENSIONS), dtype=np.uint8).view
     )
     manhattan_distances(train, device="cpu")
-    for span in spans(n_test, SHARD):
+    for span in spans(n_test, PHOTOS_PER_BATCH):
         test = rng.integers(256, size=(span.stop - span.start, DIMENSIONS), dtype=np.uint8)
         manhattan_distances(test, train, device="cpu")
 
@@ -83,11 +83,11 @@ def _svms(folder: Path, n_train: int, n_test: int, n_concepts: int) -> None:
     )
     truth = scores.argsort(axis=0).argsort(axis=0) < n_train * np.geomspace(0.01, 0.4, n_concepts)
     noise = (rng.standard_normal((len(factors), 400), np.float32) for _ in range(9))
-    views = [np.c_[factors + own[:, :24], own] for own in noise]
+    views = [np.c_[factors + values[:, :24], values] for values in noise]
     distances = [
         checkpoint(folder / f"{k}.npy", euclidean_distances(view[:n_train]).view)
         for k, view in enumerate(views)
     ]
     svm = KernelWeightedSVM(random_state=0).fit(distances, truth)
-    for span in spans(n_test, SHARD):
+    for span in spans(n_test, PHOTOS_PER_BATCH):
         svm.predict([euclidean_distances(view[n_train:][span], view[:n_train]) for view in views])

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 
 from nearsight.captioning import consensus
-from nearsight.captioning._words import plain_words
+from nearsight.captioning.words import plain_words
 from nearsight.datasets.demo.describing import describe
 from nearsight.datasets.demo.scenes import invent
 from nearsight.study.report.measurement import Measurement

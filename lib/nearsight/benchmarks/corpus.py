@@ -16,18 +16,16 @@ import numpy as np
 from nearsight._core.progress import progress
 from nearsight._core.threads import spans
 from nearsight.benchmarks.captions import generated_captions
-from nearsight.captioning._defaults import BITS
-from nearsight.captioning._retriever import Retriever
-from nearsight.captioning._store import Store
-from nearsight.captioning._tables import Tables
+from nearsight.captioning import Captioner
+from nearsight.captioning.database import CorpusDatabase
 from nearsight.datasets import Item
 from nearsight.encoders import Encoder
-from nearsight.encoders.catalogue import BATCH_SIZES, SIDE
+from nearsight.encoders.timing import picture_batch
 from nearsight.study.chapters.hashing_retrieval.costs import filled, random_codes
 from nearsight.study.report.measurement import Measurement
 from nearsight.study.timing import race, weigh
 
-N_FEATURES, QUERIES = 64, 256
+N_FEATURES, BITS, QUERIES = 64, 512, 256
 
 
 class _Synthetic:
@@ -40,27 +38,32 @@ class _Synthetic:
     def features(self, n: int) -> np.ndarray:
         return self.rng.standard_normal((n, N_FEATURES), np.float32)
 
-    def insert(self, tables: Tables, n: int) -> None:
+    def items(self, n: int) -> tuple[list[Item], list[str], np.ndarray]:
+        """New items, their content ids and their features."""
         names = [f"{next(self._numbers) * 2654435761 % 2**32:08x}" for _ in range(n)]  # unordered
         starts = self.rng.integers(len(self._captions) - 5, size=n)
         items = [
             Item(name, self.folder / f"{name}.jpg", tuple(self._captions[start : start + 5]))
             for name, start in zip(names, starts, strict=True)
         ]
-        tables.insert(items, names, self.features(n))
+        return items, names, self.features(n)
 
-    def store(self, n: int) -> Store:
-        store = Store(self.folder / str(n))
-        with store.creating() as tables, progress(n, "Storing", "items") as bar:
+    def store(self, n: int) -> CorpusDatabase:
+        store = CorpusDatabase(self.folder / str(n))
+        with store.creating(Encoder(), "middle") as tables, progress(n, "Storing", "items") as bar:
             for span in spans(n, 10_000):
-                self.insert(tables, span.stop - span.start)
+                tables.insert(*self.items(span.stop - span.start))
                 bar.update(span.stop - span.start)
             tables.refit("lsh", BITS)
         return store
 
-    def add(self, store: Store) -> None:
+    def add(self, store: CorpusDatabase) -> None:
         with store.writing() as tables:
-            self.insert(tables, 100)
+            tables.insert(*self.items(100))
+
+
+def _open(store: CorpusDatabase) -> Captioner:
+    return Captioner(store.folder, method="paper")
 
 
 def large_corpus(
@@ -74,7 +77,7 @@ def large_corpus(
         codes = random_codes(n, BITS, synthetic.rng)
         faiss.write_index_binary(filled(faiss.IndexBinaryFlat(BITS), codes), peer_file)
         opening = {
-            "ours": partial(Retriever, large),
+            "ours": partial(_open, large),
             "peer": partial(faiss.read_index_binary, peer_file),
         }
         case, seconds = f"Opening a corpus of {n:,} items", race(opening, rounds)
@@ -83,19 +86,19 @@ def large_corpus(
         )
 
         queries = synthetic.features(QUERIES)
-        Retriever(small).choose(queries, None, None)  # so that compiling is not weighed
-        peak = weigh(lambda: Retriever(large).choose(queries, None, None))
+        _open(small).caption_features(queries)  # so that compiling is not weighed
+        peak = weigh(lambda: _open(large).caption_features(queries))
         case = f"Peak memory to open it and caption {QUERIES} queries"
         yield Measurement.of(case, "the codes alone", "MiB", peak, codes.nbytes)
 
-        pictures = synthetic.rng.standard_normal((BATCH_SIZES["cpu"], SIDE, SIDE, 3), np.float32)
+        forward, n_pictures = picture_batch(Encoder(encoder, device="cpu"))
         work: dict[str, Callable[[], object]] = {
-            "ours": partial(Retriever(large).choose, queries, None, None),
-            "peer": partial(Encoder(encoder, device="cpu")._forward, pictures),
+            "ours": partial(_open(large).caption_features, queries),
+            "peer": forward,
         }
         ours, network = race(work, rounds, least=0.5).values()
         case, peer = "Its search, look-up and consensus, a query", f"a forward pass of {encoder}"
-        yield Measurement.of(case, peer, "ms", ours / QUERIES, network / len(pictures))
+        yield Measurement.of(case, peer, "ms", ours / QUERIES, network / n_pictures)
 
         adding = {"ours": partial(synthetic.add, large), "peer": partial(synthetic.add, small)}
         peer, seconds = f"the same at {n // 100:,} items", race(adding, rounds)

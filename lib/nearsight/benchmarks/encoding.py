@@ -20,7 +20,7 @@ from nearsight.study.report.measurement import Measurement
 from nearsight.study.timing import race
 
 Forward = Callable[[np.ndarray], np.ndarray]
-LEAST_COSINE, PHONE = 0.998, (4032, 3024)
+MIN_COSINE, PHONE = 0.998, (4032, 3024)
 
 
 def encoding(
@@ -28,7 +28,7 @@ def encoding(
 ) -> Iterator[Measurement]:
     from nearsight.encoders import networks, speed
 
-    photos = [Image.fromarray(np.asarray(own)) for own in pictures[: BATCH_SIZES["cpu"]]]
+    photos = [Image.fromarray(np.asarray(picture)) for picture in pictures[: BATCH_SIZES["cpu"]]]
     for name in names:
         network, options = NETWORKS[name], dict[str, Any]()
         load, batch = partial(networks.load, network, None, "cpu"), _prepared(network, photos)
@@ -45,8 +45,8 @@ def encoding(
             options["ONNX Runtime"] = partial(_in_onnx_runtime, batch)
         plain = load(speed.plain)
         for option, speed_up in options.items():
-            rivals = partial(load(speed_up), batch), partial(plain, batch)
-            yield _compare(f"{name}, {option}", "torch in float32", *rivals, len(batch), rounds)
+            functions = partial(load(speed_up), batch), partial(plain, batch)
+            yield _compare(f"{name}, {option}", "torch in float32", *functions, len(batch), rounds)
         yield _decoding(
             name,
             photos,
@@ -56,7 +56,7 @@ def encoding(
 
 
 def _prepared(network: Network, photos: Sequence[Image.Image]) -> np.ndarray:
-    return np.stack([network.prepare(own) for own in photos])
+    return np.stack([network.prepare(photo) for photo in photos])
 
 
 def _compare(
@@ -65,7 +65,7 @@ def _compare(
     """An option that is not shipped is only reported, so it cannot fail the benchmark."""
     cosine = (unit_length(ours()) * unit_length(theirs())).sum(axis=1).min()
     seconds = race({"ours": ours, "peer": theirs}, rounds)
-    agrees = bool(cosine >= LEAST_COSINE) if "shipped" in case else None
+    agrees = bool(cosine >= MIN_COSINE) if "shipped" in case else None
     case = f"Encoding a photo: {case}; least cosine {cosine:.4f}"
     return Measurement.of(case, peer, "ms", seconds["ours"] / n, seconds["peer"] / n, agrees)
 
@@ -84,12 +84,12 @@ def _decoding(
         def encode(side: int) -> np.ndarray:
             prepare = NETWORKS[name].prepare
             return forward(
-                np.stack(thread_map(lambda own: prepare(load_reduced(own, side)), files))
+                np.stack(thread_map(lambda file: prepare(load_reduced(file, side)), files))
             )
 
         case = f"{name} from a 12-megapixel JPEG decoded at a quarter (shipped)"
-        rivals = partial(encode, DECODED_SIDE), partial(encode, MAX_PIXELS)
-        return _compare(case, "decoding it whole", *rivals, len(files), rounds)
+        functions = partial(encode, DECODED_SIDE), partial(encode, MAX_PIXELS)
+        return _compare(case, "decoding it whole", *functions, len(files), rounds)
 
 
 def _autocast(model: Any) -> Any:

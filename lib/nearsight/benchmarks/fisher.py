@@ -24,12 +24,12 @@ OURS = "ours, CPU"
 
 
 def iteration(work: Workload, n: int = 200_000, k: int = K) -> Iterator[Measurement]:
-    rivals = speed.cpu_rivals(work.points(n), work.mixture(k))[speed.EM]
+    functions = speed.cpu_rivals(work.points(n), work.mixture(k))[speed.EM]
     square = np.random.default_rng(0).random((2048, 2048), np.float32)
-    del rivals["plain loops"]
-    seconds = race(rivals | {"product": lambda: square @ square}, 5)
+    del functions["plain loops"]
+    seconds = race(functions | {"product": lambda: square @ square}, 5)
     case = f"An EM iteration, {n:,} points from {work.name}, K = {k}, D = {D}"
-    agrees = np.allclose(rivals[OURS]()[1], rivals["scikit-learn"]()[1], atol=1e-3)
+    agrees = np.allclose(functions[OURS]()[1], functions["scikit-learn"]()[1], atol=1e-3)
     yield Measurement.of(case, "scikit-learn", "ms", seconds[OURS], seconds["scikit-learn"], agrees)
     at_full_rate = seconds["product"] * (8 * n * k * D) / (2 * len(square) ** 3)
     peer = "its 8NKD operations at the rate of a large float32 matrix product"
@@ -69,10 +69,10 @@ def em(work: Workload) -> Iterator[Measurement]:
 
 def vectors(work: Workload, k: int = K, rounds: int = 7) -> Iterator[Measurement]:
     gmm = work.mixture(k)
-    rivals = speed.cpu_rivals(work.photo(), gmm)[speed.ENCODING]
-    del rivals["plain loops"]
-    seconds, ours = race(rivals, rounds, least=0.1), rivals.pop(OURS)()
-    for peer, run in rivals.items():
+    functions = speed.cpu_rivals(work.photo(), gmm)[speed.ENCODING]
+    del functions["plain loops"]
+    seconds, ours = race(functions, rounds, least=0.1), functions.pop(OURS)()
+    for peer, run in functions.items():
         case = f"A Fisher vector, {N:,} descriptors from {work.name}, K = {k}, D = {D}"
         agrees = bool(ours @ run() > 0.999)
         yield Measurement.of(case, peer, "ms", seconds[OURS], seconds[peer], agrees)
@@ -81,14 +81,14 @@ def vectors(work: Workload, k: int = K, rounds: int = 7) -> Iterator[Measurement
         (np.ascontiguousarray(values[:, :D]), patches)
         for values, patches in zip(work.sets[:8], work.patches, strict=False)
     ]
-    rivals = {
-        "nine": lambda: [own[0] for own in encode((grouped(*p) for p in pictures), gmm, REGIONS)],
+    functions = {
+        "nine": lambda: [nine[0] for nine in encode((grouped(*p) for p in pictures), gmm, REGIONS)],
         "one": lambda: [fisher_vector(values, gmm) for values, _ in pictures],
     }
-    nine, one = (own / len(pictures) for own in race(rivals, rounds).values())
-    agrees = np.allclose(rivals["nine"](), rivals["one"](), atol=1e-3)
+    for_nine, for_one = (times / len(pictures) for times in race(functions, rounds).values())
+    agrees = np.allclose(functions["nine"](), functions["one"](), atol=1e-3)
     yield Measurement.of(
-        "A picture's nine vectors", "ours, for one vector", "ms", nine, one, agrees
+        "A picture's nine vectors", "ours, for one vector", "ms", for_nine, for_one, agrees
     )
 
 
@@ -98,12 +98,12 @@ def dense_sift(work: Workload, step: int = 8, rounds: int = 7) -> Iterator[Measu
         return
     grey = np.asarray(work.pictures[0], np.float32).mean(axis=2) / 255
     cells = CELL_SIZES
-    rivals = {
+    functions = {
         "ours": lambda: [sift(grey, grid(grey.shape, c, step), c) for c in cells],
         "peer": lambda: [vlfeat.dense_sift(grey, cell, step) for cell in cells],
     }
-    seconds = race(rivals, rounds, least=0.1)
-    ours, theirs = (np.vstack(run()) for run in rivals.values())
+    seconds = race(functions, rounds, least=0.1)
+    ours, theirs = (np.vstack(run()) for run in functions.values())
     yield Measurement.of(
         f"Dense SIFT, {len(ours):,} descriptors at five scales, one thread",
         "VLFeat's vl_dsift, flat window",

@@ -15,13 +15,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from nearsight._core.threads import spans
-from nearsight.captioning._best import BestRetriever
-from nearsight.captioning._store import Store
+from nearsight.captioning import Captioner
+from nearsight.captioning.database import CorpusDatabase
 from nearsight.datasets import Item
 from nearsight.encoders import Encoder
 from nearsight.metrics import CaptionScorer
 from nearsight.study.chapters.video_captioning import vocabulary
-from nearsight.study.methods import NN, Method, consensus_captions, nearest
+from nearsight.study.experiments import NN, Method, nearest, predict_grid
 from nearsight.study.report.measurement import Measurement
 from nearsight.study.runner.profiles import PROFILES
 from nearsight.study.splits import Part
@@ -34,34 +34,37 @@ PAPER = PROFILES["paper"]
 
 def synthetic(n: int, n_features: int, seed: int) -> Part:
     """Three categories shape an item's features. Its five captions draw words by Zipf's law."""
-    rng, looks = np.random.default_rng(seed), np.random.default_rng(0)
-    patterns = looks.random((CATEGORIES, n_features), np.float32)
+    rng, shared_rng = np.random.default_rng(seed), np.random.default_rng(0)
+    patterns = shared_rng.random((CATEGORIES, n_features), np.float32)
     labels, features = rng.integers(CATEGORIES, size=(n, 3)), np.empty((n, n_features), np.float32)
     for rows in spans(n, 1024):
-        own = features[rows]
-        own[:] = patterns[labels[rows]].mean(axis=1) + rng.random(own.shape, np.float32)
-        own /= np.linalg.norm(own, axis=1, keepdims=True)
+        block = features[rows]
+        block[:] = patterns[labels[rows]].mean(axis=1) + rng.random(block.shape, np.float32)
+        block /= np.linalg.norm(block, axis=1, keepdims=True)
     words = np.array([f"w{rank}" for rank in range(WORDS)], object)
     lengths = rng.integers(8, 14, size=(n, 5)).tolist()
     items = []
     for row in range(n):
         drawn = words[rng.zipf(1.3, (5, 13)) % WORDS]
-        captions = tuple(" ".join(own[:end]) for own, end in zip(drawn, lengths[row], strict=True))
+        captions = tuple(
+            " ".join(text[:end]) for text, end in zip(drawn, lengths[row], strict=True)
+        )
         items.append(Item(str(row), Path(f"/{row}.jpg"), captions, tuple(map(str, labels[row]))))
     return Part(items, features)
 
 
 def _search(method: Method) -> Callable[[Part, Part, Path], object]:
-    return lambda corpus, queries, _: nearest(method, corpus, [queries], 0, max(PAPER.ks))
+    return lambda corpus, queries, _: nearest(method, corpus, queries, 0, max(PAPER.ks))
 
 
 def _sweep(corpus: Part, queries: Part, folder: Path) -> None:
-    neighbours = np.random.default_rng(0).integers(len(corpus), size=(len(queries), max(PAPER.ks)))
-    consensus_captions(corpus, neighbours, PAPER.ks, PAPER.ms)
+    predict_grid(Method("LSH", PAPER.short_bits), corpus, queries, 0, PAPER.ks, PAPER.ms)
 
 
 def _score(corpus: Part, queries: Part, folder: Path) -> None:
-    CaptionScorer(queries.references).score([own[0] for own in corpus.references[: len(queries)]])
+    CaptionScorer(queries.references).score(
+        [captions[0] for captions in corpus.references[: len(queries)]]
+    )
 
 
 def _count(corpus: Part, queries: Part, folder: Path) -> None:
@@ -70,13 +73,13 @@ def _count(corpus: Part, queries: Part, folder: Path) -> None:
 
 
 def _store(corpus: Part, queries: Part, folder: Path) -> None:
-    store = Store(folder / "corpus")
-    with store.creating() as tables:
+    store = CorpusDatabase(folder / "corpus")
+    with store.creating(Encoder(PAPER.encoder), "middle") as tables:
         for rows in spans(len(corpus), 1024):
             items = corpus.items[rows]
-            tables.insert(items, [own.id for own in items], corpus.features[rows])
+            tables.insert(items, [item.id for item in items], corpus.features[rows])
         tables.refit("sdh", PAPER.long_bits)
-    BestRetriever(store, Encoder(PAPER.encoder)).choose(queries.features[:256], None, None)
+    Captioner(store.folder).caption_features(queries.features[:256])
 
 
 STAGES = {

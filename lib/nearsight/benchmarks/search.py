@@ -28,8 +28,8 @@ def hamming(n: int = 1_000_000, rounds: int = 7) -> Iterator[Measurement]:
         for count in BATCHES:
             queries = random_codes(count, bits, rng)
             indexes = {"ours": ours, **peers}
-            rivals = {name: partial(index.search, queries, K) for name, index in indexes.items()}
-            seconds = race(rivals, rounds, least=0.1)
+            searches = {name: partial(index.search, queries, K) for name, index in indexes.items()}
+            seconds = race(searches, rounds, least=0.1)
             best = min(peers, key=lambda name: np.median(seconds[name]))
             yield Measurement.of(
                 f"Top {K} of {n:,} codes, {bits} bits, {BATCHES[count]}",
@@ -37,7 +37,7 @@ def hamming(n: int = 1_000_000, rounds: int = 7) -> Iterator[Measurement]:
                 "ms",
                 seconds["ours"],
                 seconds[best],
-                np.array_equal(rivals["ours"]()[0], rivals[best]()[0]),
+                np.array_equal(searches["ours"]()[0], searches[best]()[0]),
             )
 
 
@@ -65,16 +65,16 @@ def floats(n: int = 50_000, rounds: int = 3) -> Iterator[Measurement]:
         filled(index, features[:n]) for index in (FloatIndex(FC7), faiss.IndexFlatIP(FC7))
     )
     for count in BATCHES:
-        rivals = {
+        searches = {
             "ours": partial(ours.search, features[n : n + count], K),
             "peer": partial(peer.search, features[n : n + count], K),
         }
-        seconds = race(rivals, rounds)
+        seconds = race(searches, rounds)
         yield Measurement.of(
             f"Top {K} of {n:,} × {FC7:,} floats, {BATCHES[count]}",
             "faiss IndexFlatIP",
             "ms",
             seconds["ours"],
             seconds["peer"],
-            np.allclose(rivals["ours"]()[0], 1 - rivals["peer"]()[0], atol=1e-5),
+            np.allclose(searches["ours"]()[0], 1 - searches["peer"]()[0], atol=1e-5),
         )

@@ -4,7 +4,7 @@ import logging
 import re
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
+from copy import copy
 from itertools import product
 
 import bm25s
@@ -12,30 +12,29 @@ import numpy as np
 import Stemmer
 
 from nearsight.datasets.documents import LANGUAGES
+from nearsight.datasets.wordnet import wordnet_files
 from nearsight.search import Document, Searcher, build_index
-from nearsight.search._ranking import Settings
-from nearsight.search._searcher import DEPTH
-from nearsight.search._wordnet import find_wordnet
-from nearsight.search._words import STEMMERS
 from nearsight.study.report.measurement import Measurement
 from nearsight.study.timing import race
 
 SHARES = dict(zip(LANGUAGES, (0.6, 0.45, 0.4), strict=True))  # of documents with each language
+STEMMERS = {"en": "english", "de": "german", "fr": "french"}
+DEPTH = 1000
 VOCABULARY, QUERIES = 50_000, 20
 
 
 def _vocabulary(rng: np.random.Generator) -> np.ndarray:
     """WordNet's nouns first, if it is there, so that queries have synonyms."""
-    wordnet = find_wordnet()
-    nouns = re.findall(r"\n([a-z]{4,}) ", wordnet._read("index.noun").decode()) if wordnet else []
-    made_up = ["".join(own) for own in product(*["bdfgklmnprstvz", "aiou"] * 3)]
+    wordnet = wordnet_files()
+    nouns = re.findall(r"\n([a-z]{4,}) ", (wordnet / "index.noun").read_text()) if wordnet else []
+    made_up = ["".join(letters) for letters in product(*["bdfgklmnprstvz", "aiou"] * 3)]
     return np.r_[rng.permutation(nouns), rng.permutation(made_up)][:VOCABULARY].astype(object)
 
 
 def _collection(n: int, words: np.ndarray, rng: np.random.Generator) -> list[Document]:
     """Zipf's law, without the 50 commonest words, which would be stop words."""
-    odds = 1 / (50 + np.arange(len(words)))
-    drawn = words[rng.choice(len(words), (n, 93), p=odds / odds.sum())]
+    frequencies = 1 / (50 + np.arange(len(words)))
+    drawn = words[rng.choice(len(words), (n, 93), p=frequencies / frequencies.sum())]
     return [
         Document(
             str(number),
@@ -75,7 +74,8 @@ def large_collection(n: int = 237_000, rounds: int = 7) -> Iterator[Measurement]
     for key in LANGUAGES:
         peers[key] = bm25s.BM25()
         peers[key].index(
-            tokens([own.texts.get(key, "") for own in documents], key), show_progress=False
+            tokens([document.texts.get(key, "") for document in documents], key),
+            show_progress=False,
         )
 
     def theirs() -> object:
@@ -85,16 +85,20 @@ def large_collection(n: int = 237_000, rounds: int = 7) -> Iterator[Measurement]
             for key, text in query.items()
         ]
 
-    text_only = replace(Settings(), feedback="")
-    found = {own: [own._rank(query, text_only) for query in queries] for own in (ours, small)}
-    rivals = {
-        "text": lambda: [ours._rank(query, text_only) for query in queries],
-        "all": lambda: [ours.search(query) for query in queries],
+    text_only, small_text_only = (
+        copy(s.estimator).set_params(feedback=None) for s in (ours, small)
+    )
+    found, small_found = (
+        list(map(ranker.rank, queries)) for ranker in (text_only, small_text_only)
+    )
+    functions = {
+        "text": lambda: list(map(text_only.rank, queries)),
+        "all": lambda: list(map(ours.search, queries)),
         "peer": theirs,
-        "feedback": lambda: [ours._feedback(own, "printed") for own in found[ours]],
-        "small": lambda: [small._feedback(own, "printed") for own in found[small]],
+        "feedback": lambda: list(map(ours.estimator.rerank_by_words, found)),
+        "small": lambda: list(map(small.estimator.rerank_by_words, small_found)),
     }
-    seconds = {name: own / QUERIES for name, own in race(rivals, rounds).items()}
+    seconds = {name: times / QUERIES for name, times in race(functions, rounds).items()}
     case = f"A query in three languages over {n:,} documents"
     for name, stages in (("text", "BM25, synonyms and file names"), ("all", "with feedback too")):
         yield Measurement.of(

@@ -1,67 +1,85 @@
 """Files in, captions and their evidence out."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any, Self
 
-from nearsight._core.checks import check_count, check_method
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils import check_array
+
+from nearsight._core.checks import check_count, check_method, renamed
 from nearsight._core.errors import NearsightError
 from nearsight._core.paths import expanded
-from nearsight._core.progress import SkipReport, progress
+from nearsight._core.progress import OnSkip, SkipReport, ignore, progress
 from nearsight._core.threads import spans
-from nearsight.captioning._best import CLIP_M, BestRetriever
-from nearsight.captioning._retriever import QUERIES_A_READ, Choice, Neighbour, Retriever
-from nearsight.captioning._store import Store
+from nearsight.captioning._base import BaseCaptioner, Explanation, Neighbourhood, clip_mask
+from nearsight.captioning._consensus_captioner import ConsensusCaptioner
+from nearsight.captioning._results import Caption, Cue, Neighbour
+from nearsight.captioning._ridge_captioner import MAX_K, RidgeCaptioner
+from nearsight.captioning._stored_estimator import QUERIES_PER_READ, StoredEstimator
+from nearsight.captioning.database import CorpusDatabase
 from nearsight.encoders import Encoded, Encoder
-from nearsight.encoders.stored import matching_encoder
+from nearsight.encoders.stored import encode_frames, encode_quietly, matching_encoder
 from nearsight.media.files import is_clip, walk
 from nearsight.media.frames import Frame, check_frame
 
-MAX_K = 1000
-THRESHOLD = 0.01
-
-
-@dataclass(frozen=True)
-class Caption:
-    """A file's caption, and the evidence for it.
-
-    `source` is the id of the item that it was written for, and `runners_up` are the next best
-    captions with other words. `agreement` is its expected CIDEr under `best`, and under `paper` its
-    mean BLEU-4 to the m candidates most like it.
-
-    Only `best` gives a `confidence`, from 0 to 1. Below the threshold the caption is not
-    `confident`: the corpus has nothing like this picture, and the caption is only its best guess.
-    """
-
-    file: str
-    caption: str
-    source: str
-    agreement: float
-    neighbours: list[Neighbour]
-    runners_up: list[str]
-    confidence: float | None = None
-    confident: bool = True
-
-    def __str__(self) -> str:
-        return self.caption
-
-
-@dataclass(frozen=True)
-class Cue:
-    """A shot's caption, and when it starts and ends, in seconds."""
-
-    start: float
-    end: float
-    caption: Caption
+MIN_CONFIDENCE = 0.01
 
 
 class Captioner:
-    """Captions pictures and clips from a stored corpus, and sees what is added to it meanwhile.
+    """Caption pictures and clips from a stored corpus, as `nearsight caption` does.
 
-    `k` is the number of neighbours. `m` is that of the candidates matched with the picture under
-    `best`, and of the fellows in the consensus under `paper`. By default they suit the corpus, and
-    `frame` and `encoder` are those it was built with; but `best` takes `key` frames for `middle`.
-    Under `best` a clip's m is 1, as the match does not help there.
+    It encodes the files, and runs a `RidgeCaptioner` or a `ConsensusCaptioner` on the corpus. Items
+    that are added to the corpus count at once. A pickle holds the settings and the corpus's path.
+
+    Parameters
+    ----------
+    corpus : str or Path
+        The folder that `build_corpus` made.
+    method : {"best", "paper"}, default="best"
+        `RidgeCaptioner` or `ConsensusCaptioner`, with its defaults.
+    k : int or None, default=None
+        The number of neighbours, at most 1,000. None keeps the estimator's.
+    m : int or None, default=None
+        Under `paper`, the number of other candidates that a caption is compared with. Under
+        `best`, it is the old name of `n_finalists`.
+    frame : str, int or None, default=None
+        Which frames stand for a clip, as for `Encoder.encode`. None takes the corpus's setting,
+        except that `best` takes "key" in place of "middle".
+    encoder : str, Encoder or None, default=None
+        It must be the corpus's encoder. Give it to choose a device, or if its weights have moved.
+    threshold : float, default=0.01
+        The old name of `min_confidence`.
+    n_finalists : int or None, default=None
+        Under `best`, how many top candidates are matched with the picture, if the encoder reads
+        text. None keeps the estimator's: 12 for a picture, and 1 for a clip.
+    min_confidence : float or None, default=None
+        A caption with a lower confidence is not `confident`. None means 0.01.
+    estimator : RidgeCaptioner, ConsensusCaptioner or None, default=None
+        An estimator with your own settings, in place of `method`. With `hasher="auto"` it uses the
+        stored codes. Any other hasher is fitted in memory, and the corpus is not changed.
+
+    Attributes
+    ----------
+    frame : str
+        Which frames stand for a clip.
+    min_confidence : float
+        The confidence below which a caption is not `confident`.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> from nearsight.captioning import build_corpus
+    >>> from nearsight.datasets import Item
+    >>> for colour in ("red", "blue"):
+    ...     Image.new("RGB", (64, 64), colour).save(f"{colour}.png")
+    >>> items = [Item("1", "red.png", ("a red wall",)), Item("2", "blue.png", ("the sky",))]
+    >>> build_corpus("my-corpus", items, encoder="resnet18").new
+    2
+    >>> print(Captioner("my-corpus").caption("blue.png"))
+    the sky
     """
 
     def __init__(
@@ -73,54 +91,105 @@ class Captioner:
         m: int | None = None,
         frame: Frame | None = None,
         encoder: str | Encoder | None = None,
-        threshold: float = THRESHOLD,
+        threshold: float = MIN_CONFIDENCE,
+        n_finalists: int | None = None,
+        min_confidence: float | None = None,
+        estimator: BaseCaptioner | None = None,
     ) -> None:
-        self._k = None if k is None else check_count(k, "k")
-        self._m = None if m is None else check_count(m, "m")
-        if self._k and self._k > MAX_K:
-            raise NearsightError(f"k can be at most {MAX_K:,}, not {k:,}.")
-        if not 0 <= threshold <= 1:
-            raise NearsightError(f"The threshold must be from 0 to 1, not {threshold}.")
-        self._threshold = threshold
-        store, is_best = Store(Path(corpus)), check_method(method) == "best"
-        with store.reading() as tables:
-            self._encoder, usual = matching_encoder(tables.facts, encoder), tables.facts["frame"]
-        self._retriever = BestRetriever(store, self._encoder) if is_best else Retriever(store)
-        self._clip_m = CLIP_M if is_best else None
-        usual = "key" if is_best and usual == "middle" else usual
-        self._frame = check_frame(usual if frame is None else frame)
+        estimator = _configured(estimator, method, k, m, n_finalists)
+        self.min_confidence = renamed(
+            "min_confidence", min_confidence, "threshold", threshold, MIN_CONFIDENCE
+        )
+        if not 0 <= self.min_confidence <= 1:
+            raise NearsightError(
+                f"The confidence threshold must be from 0 to 1, not {self.min_confidence}."
+            )
+        database = CorpusDatabase(corpus)
+        with database.reading() as tables:
+            self._encoder = matching_encoder(tables.metadata, encoder)
+            default_frame = tables.metadata["frame"]
+        if isinstance(estimator, RidgeCaptioner):
+            default_frame = "key" if default_frame == "middle" else default_frame
+            if estimator.text_encoder is None and self._encoder.reads_text:
+                estimator.set_params(text_encoder=self._encoder)
+        self.frame = check_frame(default_frame if frame is None else frame)
+        self._stored = StoredEstimator(database, estimator, self._encoder.fingerprint)
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings of the estimator. A new k, m or number of finalists needs no new fit.
+
+        Parameters
+        ----------
+        **settings
+            Arguments of the estimator's constructor.
+
+        Returns
+        -------
+        self
+        """
+        self._stored.set_params(settings)
+        return self
 
     def caption(self, file: str | Path) -> Caption:
-        """Caption one file. One that cannot be read raises `NearsightError`."""
+        """Caption one picture or clip.
+
+        Parameters
+        ----------
+        file : str or Path
+            The file. If it cannot be read, `NearsightError` is raised.
+
+        Returns
+        -------
+        Caption
+        """
         files = [expanded(file)]
-        encoded = self._encoder._encode(files, self._frame, lambda done: None)
+        encoded = encode_quietly(self._encoder, files, self.frame)
         if encoded.skipped:
             raise NearsightError(encoded.skipped[0])
-        return self._captions(files, encoded)[0]
+        return self._caption_encoded(files, encoded)[0]
 
     def caption_all(
-        self,
-        paths: str | Path | Iterable[str | Path],
-        on_skip: Callable[[str], object] = lambda message: None,
+        self, paths: str | Path | Iterable[str | Path], on_skip: OnSkip = ignore
     ) -> Iterator[Caption]:
-        """Caption files and folders. A bad file is named in a warning, and to `on_skip`."""
-        skip = SkipReport(on_skip)
-        files = []
+        """Caption files and folders. A file that cannot be read is skipped, with a warning.
+
+        Parameters
+        ----------
+        paths : str, Path or iterable of those
+            Pictures, clips, and folders of them.
+        on_skip : callable, optional
+            Called with the message for each skipped file.
+
+        Yields
+        ------
+        Caption
+        """
+        skip, files = SkipReport(on_skip), []
         for found in walk([paths] if isinstance(paths, str | Path) else paths):
             if isinstance(found, Path):
                 files.append(found)
             else:
                 skip(str(found))
         with progress(len(files), "Captioning", "files") as bar:
-            for span in spans(len(files), QUERIES_A_READ):
-                encoded = self._encoder._encode(files[span], self._frame, bar.update)
+            for span in spans(len(files), QUERIES_PER_READ):
+                encoded = encode_quietly(self._encoder, files[span], self.frame, bar.update)
                 bar.clear()
                 for message in encoded.skipped.values():
                     skip(message)
-                yield from self._captions(files[span], encoded)
+                yield from self._caption_encoded(files[span], encoded)
 
     def caption_shots(self, video: str | Path) -> Iterator[Cue]:
-        """Cut a video into shots of 1 to 20 seconds, and caption each by its key frames."""
+        """Cut a video into shots of 1 to 20 seconds, and caption each by its key frames.
+
+        Parameters
+        ----------
+        video : str or Path
+            The file.
+
+        Yields
+        ------
+        Cue
+        """
         from nearsight.media.shots import find_shots
 
         if not is_clip(file := expanded(video)):
@@ -128,20 +197,85 @@ class Captioner:
         shots = find_shots(file)
         with progress(len(shots), "Captioning", "shots") as bar:
             for shot in shots:
-                features = self._encoder._of_frames(shot.frames())
-                (choice,) = self._retriever.choose(features, self._k, self._m or self._clip_m)
+                features = encode_frames(self._encoder, shot.frames())
+                (caption,) = self._captions([str(file)], features, True)
                 bar.clear()
-                yield Cue(float(shot.start), float(shot.end), self._caption(file, choice))
+                yield Cue(float(shot.start), float(shot.end), caption)
                 bar.update()
 
-    def _captions(self, files: list[Path], encoded: Encoded) -> list[Caption]:
-        files, choices = [files[place] for place in encoded.kept], dict[int, Choice]()
-        for of_clips, m in ((False, self._m), (True, self._m or self._clip_m)):
-            rows = [row for row, file in enumerate(files) if is_clip(file) == of_clips]
-            found = self._retriever.choose(encoded.features[rows], self._k, m)
-            choices.update(zip(rows, found, strict=True))
-        return [self._caption(file, choices[row]) for row, file in enumerate(files)]
+    def caption_features(self, X: ArrayLike, *, clips: ArrayLike = False) -> list[Caption]:
+        """Caption queries that are encoded already.
 
-    def _caption(self, file: Path, choice: Choice) -> Caption:
-        confident = choice.confidence is None or choice.confidence >= self._threshold
-        return Caption(str(file), **vars(choice), confident=confident)
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            Features from the corpus's encoder.
+        clips : bool or array-like of shape (n_queries,), default=False
+            Which queries are clips.
+
+        Returns
+        -------
+        list of n_queries Caption
+            Their `file` is empty.
+        """
+        queries = check_array(X, dtype=np.float32, ensure_min_samples=0)
+        return self._captions([""] * len(queries), queries, clips)
+
+    def _caption_encoded(self, files: list[Path], encoded: Encoded) -> list[Caption]:
+        files = [files[position] for position in encoded.kept]
+        return self._captions(list(map(str, files)), encoded.features, list(map(is_clip, files)))
+
+    def _captions(self, files: list[str], queries: np.ndarray, clips: ArrayLike) -> list[Caption]:
+        results = self._stored.explain(queries, clip_mask(clips, len(queries)))
+        return [self._named(file, *result) for file, result in zip(files, results, strict=True)]
+
+    def _named(self, file: str, explanation: Explanation, near: Neighbourhood) -> Caption:
+        """The explanation, with ids and files in place of slots."""
+        entries, confidence = (
+            dict(zip(near.slots, near.entries, strict=True)),
+            explanation.confidence,
+        )
+        weights: list[float | None] = [None] * len(entries)
+        if explanation.weights is not None:
+            weights = [round(weight, 4) for weight in explanation.weights.tolist()]
+        slots, distances = explanation.neighbours.tolist(), explanation.distances.tolist()
+        return Caption(
+            file=file,
+            caption=explanation.caption,
+            source=entries[explanation.source].id,
+            agreement=explanation.agreement,
+            neighbours=[
+                Neighbour(entries[slot].id, entries[slot].file, distance, weight)
+                for slot, distance, weight in zip(slots, distances, weights, strict=True)
+            ],
+            runners_up=explanation.runners_up,
+            confidence=confidence,
+            confident=confidence is None or confidence >= self.min_confidence,
+        )
+
+
+def _configured(
+    estimator: BaseCaptioner | None,
+    method: str,
+    k: int | None,
+    m: int | None,
+    n_finalists: int | None,
+) -> BaseCaptioner:
+    """A copy of the estimator, or else that of the method, with the settings that are given."""
+    default = RidgeCaptioner() if check_method(method) == "best" else ConsensusCaptioner()
+    if not isinstance(estimator, BaseCaptioner | None):
+        raise NearsightError(
+            f"estimator must be a RidgeCaptioner or a ConsensusCaptioner, not {estimator!r}."
+        )
+    configured: BaseCaptioner = default if estimator is None else clone(estimator)
+    if k is not None and check_count(k, "k") > MAX_K:
+        raise NearsightError(f"k can be at most {MAX_K:,}, not {k:,}.")
+    settings = {"k": k, "m": m if m is None else check_count(m, "m")}
+    if isinstance(configured, RidgeCaptioner):
+        n_finalists = renamed("n_finalists", n_finalists, "m", m, None)
+        settings = {"k": k, "n_finalists": n_finalists, "n_clip_finalists": n_finalists}
+    elif n_finalists is not None:
+        raise NearsightError("Only the method best has finalists. The method paper takes m.")
+    configured.set_params(**{name: value for name, value in settings.items() if value is not None})
+    configured._check_settings()
+    return configured

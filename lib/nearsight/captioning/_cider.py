@@ -2,9 +2,9 @@
 
     utility(c) = Σᵣ wᵣ · 10 · exp(−(|c| − |r|)² / 72) · ¼ Σₙ Σ_g min(c_g, r_g) r_g / (‖cⁿ‖ ‖rⁿ‖)
 
-Here c_g is the n-gram g's count times its rarity. Once a second, third, … occurrence is a term of
-its own, the minimum is a sum over the terms in common. The references can then be summed first, one
-sum for each length of c, and time is linear in the number of captions.
+Here c_g is the n-gram g's count times its inverse document frequency (IDF). Once a second, third,
+… occurrence is a term of its own, the minimum is a sum over the terms in common. The references can
+then be summed first, one sum for each length of c, and time is linear in the number of captions.
 """
 
 from collections.abc import Sequence
@@ -12,18 +12,18 @@ from collections.abc import Sequence
 import numba
 import numpy as np
 
-from nearsight.captioning._words import Sentences, extend_hash
+from nearsight.captioning.words import Sentences, extend_hash
 
-ORDERS, SPREAD = 4, 6.0
-LONGEST = 64  # words; the rest of a caption is not looked at
+ORDERS, SIGMA = 4, 6.0
+MAX_WORDS = 64  # words; the rest of a caption is not looked at
 
 
-class Rarity:
-    """The log of the number of items over the number that have an n-gram (or over 1)."""
+class NgramIdf:
+    """log((items + 1) / items that have the n-gram). An unseen n-gram counts as seen once."""
 
     def __init__(self, items: Sequence[bytes]) -> None:
-        held = [np.unique(_ngrams(*_arrays(lines))[0]) for lines in items]
-        self._keys, counts = np.unique(np.concatenate(held), return_counts=True)
+        used = [np.unique(_ngrams(*_arrays(lines))[0]) for lines in items]
+        self._keys, counts = np.unique(np.concatenate(used), return_counts=True)
         self._unseen = np.log(len(items) + 1)  # so that a corpus of one item still ranks
         self._values = self._unseen - np.log(counts)
 
@@ -42,17 +42,17 @@ def _arrays(lines: bytes) -> tuple[np.ndarray, np.ndarray]:
 class Cider:
     """Some captions, as lines of plain words, ready to be scored against each other."""
 
-    def __init__(self, lines: bytes, rarity: Rarity) -> None:
+    def __init__(self, lines: bytes, idf: NgramIdf) -> None:
         words, starts = _arrays(lines)
         keys, orders, counts, occurrences, self._firsts = _ngrams(words, starts)
         self._terms, distinct = _number(keys, occurrences)
-        rarities = rarity.of(distinct)[self._terms]
+        idfs = idf.of(distinct)[self._terms]
         self._owners = np.repeat(np.arange(len(starts) - 1), np.diff(self._firsts))
         vectors = self._owners * ORDERS + orders
-        norms = np.sqrt(np.bincount(vectors, counts * rarities**2)).clip(1e-12)
-        self._values, self._counts, self._n_terms = rarities / norms[vectors], counts, len(distinct)
-        lengths, self._classes = np.unique(np.diff(starts).clip(max=LONGEST), return_inverse=True)
-        self._penalties = 10 / ORDERS * np.exp(-((lengths[:, None] - lengths) ** 2) / 2 / SPREAD**2)
+        norms = np.sqrt(np.bincount(vectors, counts * idfs**2)).clip(1e-12)
+        self._values, self._counts, self._n_terms = idfs / norms[vectors], counts, len(distinct)
+        lengths, self._classes = np.unique(np.diff(starts).clip(max=MAX_WORDS), return_inverse=True)
+        self._penalties = 10 / ORDERS * np.exp(-((lengths[:, None] - lengths) ** 2) / 2 / SIGMA**2)
 
     def utilities(self, weights: np.ndarray) -> np.ndarray:
         """A caption is not its own reference: it would always match itself best."""
@@ -72,19 +72,19 @@ class Cider:
 def _ngrams(
     words: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each n-gram's key, order, count in its sentence and occurrence; and each sentence's first."""
+    """Each n-gram's key, order, count and occurrence number; and where each sentence starts."""
     size = ORDERS * len(words)
     keys, firsts = np.empty(size, np.uint64), np.zeros(len(starts), np.int64)
     orders, counts, occurrences = np.zeros((3, size), np.int32)
     n = 0
     for sentence in range(len(starts) - 1):
-        own = words[starts[sentence] : starts[sentence + 1]][:LONGEST]
+        sentence_words = words[starts[sentence] : starts[sentence + 1]][:MAX_WORDS]
         for order in range(ORDERS):
             first = n
-            for word in range(len(own) - order):
+            for word in range(len(sentence_words) - order):
                 key = np.uint64(0)
-                for each in own[word : word + order + 1]:
-                    key = extend_hash(key, each)
+                for value in sentence_words[word : word + order + 1]:
+                    key = extend_hash(key, value)
                 for earlier in range(first, n):
                     if keys[earlier] == key:
                         counts[earlier] += 1
@@ -128,14 +128,16 @@ def _utilities(
     n_terms: int,
 ) -> np.ndarray:
     sums = np.zeros((n_terms, len(penalties)), np.float32)
-    for sentence, own in enumerate(classes):
+    for sentence, length_class in enumerate(classes):
         for n in range(firsts[sentence], firsts[sentence + 1]):
             share, row = weights[sentence] * values[n] * counts[n], sums[terms[n]]
             for length in range(len(row)):
-                row[length] += share * penalties[own, length]
+                row[length] += share * penalties[length_class, length]
     utilities = np.zeros(len(classes))
-    for sentence, own in enumerate(classes):
+    for sentence, length_class in enumerate(classes):
         for n in range(firsts[sentence], firsts[sentence + 1]):
-            itself = weights[sentence] * values[n] * counts[n] * penalties[own, own]
-            utilities[sentence] += values[n] * (sums[terms[n], own] - itself)
+            itself = (
+                weights[sentence] * values[n] * counts[n] * penalties[length_class, length_class]
+            )
+            utilities[sentence] += values[n] * (sums[terms[n], length_class] - itself)
     return utilities

@@ -1,4 +1,4 @@
-"""Finding a corpus's near-duplicates and stray captions, and removing them when asked."""
+"""Finding a corpus's near-duplicates and misplaced captions, and removing them when asked."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,25 +6,40 @@ from pathlib import Path
 
 import numpy as np
 
+from nearsight._core.arrays import unit_length
 from nearsight._core.errors import UnreadableFile
 from nearsight._core.progress import log, progress
 from nearsight._core.threads import spans
 from nearsight.captioning._homes import find_homes
-from nearsight.captioning._misfits import Judge, threshold
-from nearsight.captioning._projection import unit
-from nearsight.captioning._tables import MOST_TO_FIT_ON, Tables
+from nearsight.captioning._index import MAX_FIT_ITEMS
+from nearsight.captioning._misfits import CaptionJudge, doubt_threshold
+from nearsight.captioning._tables import Tables
 from nearsight.media.files import is_clip
 from nearsight.media.likeness import look_the_same
 
-NEAREST = 8  # by code, which are then compared by their features
-ALIKE = 0.8  # the cosine of centred features, from which two items have their pixels compared
-SURE = 0.95  # from which two pictures are duplicates if their files are gone
-LEAST_TO_JUDGE = 100  # items
+N_NEAREST = 8  # by code, which are then compared by their features
+MIN_COSINE = 0.8  # the cosine of centred features, from which two items have their pixels compared
+MIN_COSINE_WITHOUT_FILES = 0.95  # from which two pictures are duplicates if their files are gone
+MIN_ITEMS_TO_JUDGE = 100  # items
 
 
 @dataclass(frozen=True)
 class Duplicate:
-    """An item that shows nearly the same as an earlier one, its `original`."""
+    """An item that shows nearly the same as an earlier one.
+
+    Attributes
+    ----------
+    id : str
+        The id of the later item.
+    file : str
+        Its file.
+    original : str
+        The id of the earlier item.
+    original_file : str
+        The file of the earlier item.
+    similarity : float
+        The cosine between their centred features.
+    """
 
     id: str
     file: str
@@ -35,9 +50,20 @@ class Duplicate:
 
 @dataclass(frozen=True)
 class Misfit:
-    """A caption of the item `id`. `doubt` is the share of other pictures that it fits better.
+    """A caption that does not fit its picture.
 
-    `home` is the id of the item that it moves to, if moving was asked for and one fits.
+    Attributes
+    ----------
+    id : str
+        The id of the item that has the caption.
+    file : str
+        The file of that item.
+    caption : str
+        The caption.
+    doubt : float
+        The share of other pictures that the caption fits better.
+    home : str or None
+        The id of the item that it moves to, if moving was asked for and one fits.
     """
 
     id: str
@@ -49,9 +75,16 @@ class Misfit:
 
 @dataclass(frozen=True)
 class Findings:
-    """What `Corpus.clean` found. The most doubtful of the `misfits` comes first.
+    """What `Corpus.clean` found.
 
-    `emptied` has the ids of the items that are left without a caption, and so go too.
+    Attributes
+    ----------
+    duplicates : list of Duplicate
+        The near-duplicates.
+    misfits : list of Misfit
+        The captions that do not fit, the most doubtful first.
+    emptied : list of str
+        The ids of the items that are left without a caption, and so are removed too.
     """
 
     duplicates: list[Duplicate]
@@ -60,34 +93,40 @@ class Findings:
 
 
 def inspect(tables: Tables, move: bool) -> Findings:
-    if not tables.facts["items"]:
+    if not tables.metadata["items"]:
         return Findings([], [], [])
-    misfits = sorted(_misfits(tables), key=lambda own: -own.doubt)
+    misfits = sorted(_misfits(tables), key=lambda misfit: -misfit.doubt)
     if move and misfits:
-        homes = find_homes(tables, _after(tables, misfits), [own.caption for own in misfits])
+        homes = find_homes(
+            tables, _captions_after(tables, misfits), [misfit.caption for misfit in misfits]
+        )
         misfits = [
-            replace(own, home=tables.stored(slot).id) if slot >= 0 else own
-            for own, slot in zip(misfits, homes, strict=True)
+            replace(misfit, home=tables.entry(slot).id) if slot >= 0 else misfit
+            for misfit, slot in zip(misfits, homes, strict=True)
         ]
-    emptied = [slot for slot, captions in _after(tables, misfits).items() if not captions]
+    emptied = [slot for slot, captions in _captions_after(tables, misfits).items() if not captions]
     duplicates = list(_duplicates(tables, set(emptied)))
-    return Findings(duplicates, misfits, [tables.stored(slot).id for slot in emptied])
+    return Findings(duplicates, misfits, [tables.entry(slot).id for slot in emptied])
 
 
-def _after(tables: Tables, misfits: list[Misfit]) -> dict[int, list[str]]:
+def _captions_after(tables: Tables, misfits: list[Misfit]) -> dict[int, list[str]]:
     """By slot, the captions that the misfits' items would have afterwards."""
-    slots = {own.id: slot for own in misfits if (slot := tables.slot_of("id", own.id)) is not None}
-    captions = {slot: tables.stored(slot).captions for slot in slots.values()}
-    for own in misfits:
-        captions[slots[own.id]].remove(own.caption)
-        if own.home is not None:
-            captions[slots[own.home]].append(own.caption)
+    slots = {
+        misfit.id: slot
+        for misfit in misfits
+        if (slot := tables.slot_of("id", misfit.id)) is not None
+    }
+    captions = {slot: tables.entry(slot).captions for slot in slots.values()}
+    for misfit in misfits:
+        captions[slots[misfit.id]].remove(misfit.caption)
+        if misfit.home is not None:
+            captions[slots[misfit.home]].append(misfit.caption)
     return captions
 
 
 def remove(tables: Tables, findings: Findings) -> None:
     """A duplicate's captions go to its original. An item with no caption left goes too."""
-    for changed, captions in _after(tables, findings.misfits).items():
+    for changed, captions in _captions_after(tables, findings.misfits).items():
         tables.set_captions(changed, captions)
     for pair in findings.duplicates:
         slot, original = (tables.slot_of("id", name) for name in (pair.id, pair.original))
@@ -96,55 +135,58 @@ def remove(tables: Tables, findings: Findings) -> None:
             tables.delete(slot)
 
 
-def _duplicates(tables: Tables, gone: set[int]) -> Iterator[Duplicate]:
-    (index, slots), hasher = tables.index(), tables.hasher()
+def _duplicates(tables: Tables, removed: set[int]) -> Iterator[Duplicate]:
+    index = tables.index()
+    slots = index.slots
     sample = tables.features(tables.sample(2000))
-    mean = sample.sum(axis=0) / (len(sample) + 1)  # so that two equals differ from it
+    mean = sample.sum(axis=0) / (len(sample) + 1)  # shrunk, so that no item equals it
     with progress(len(slots), "Duplicates", "items") as bar:
         for span in spans(len(slots), 1024):
             features = tables.features(slots[span].tolist())
-            nearest = slots[index.search(hasher.transform(features), NEAREST)[1]].tolist()
-            for slot, own, others in zip(slots[span].tolist(), features, nearest, strict=True):
-                earlier = [other for other in others if other < slot and other not in gone]
-                if slot in gone or not earlier:
+            nearest = index.search(features, N_NEAREST)[1].tolist()
+            for slot, feature, others in zip(slots[span].tolist(), features, nearest, strict=True):
+                earlier = [other for other in others if other < slot and other not in removed]
+                if slot in removed or not earlier:
                     continue
-                cosines = unit(tables.features(earlier) - mean) @ unit(own - mean)
-                if cosines.max() < ALIKE:
+                cosines = unit_length(tables.features(earlier) - mean) @ unit_length(feature - mean)
+                if cosines.max() < MIN_COSINE:
                     continue
-                copy, original = map(tables.stored, (slot, earlier[cosines.argmax()]))
-                if _confirmed(Path(copy.file), Path(original.file), cosines.max()):
-                    gone.add(slot)
+                copy, original = map(tables.entry, (slot, earlier[cosines.argmax()]))
+                if _is_duplicate(Path(copy.file), Path(original.file), cosines.max()):
+                    removed.add(slot)
                     cosine = round(float(cosines.max()), 4)
                     yield Duplicate(copy.id, copy.file, original.id, original.file, cosine)
             bar.update(len(features))
 
 
-def _confirmed(first: Path, second: Path, cosine: float) -> bool:
+def _is_duplicate(first: Path, second: Path, cosine: float) -> bool:
     try:
         return look_the_same(first, second)
     except UnreadableFile:
-        return cosine >= SURE and not is_clip(first) and not is_clip(second)
+        return cosine >= MIN_COSINE_WITHOUT_FILES and not is_clip(first) and not is_clip(second)
 
 
 def _misfits(tables: Tables) -> Iterator[Misfit]:
-    slots, sample = tables.slots().tolist(), tables.sample(MOST_TO_FIT_ON)
-    if len(slots) < LEAST_TO_JUDGE:
-        log.warning("Captions are not judged: that takes a corpus of %d items.", LEAST_TO_JUDGE)
+    slots, sample = tables.slots().tolist(), tables.sample(MAX_FIT_ITEMS)
+    if len(slots) < MIN_ITEMS_TO_JUDGE:
+        log.warning("Captions are not judged: that takes a corpus of %d items.", MIN_ITEMS_TO_JUDGE)
         return
-    judge, doubts = Judge(tables.features(sample), tables.lines(sample)), []
+    judge, doubts = CaptionJudge(tables.features(sample), tables.lines(sample)), []
     fitted = np.isin(slots, sample)
     with progress(len(slots), "Judging captions", "items") as bar:
         for span in spans(len(slots), 1024):
             lines = tables.lines(slots[span])
             found = judge.doubts(tables.features(slots[span]), lines, fitted[span])
             doubts += np.split(
-                found, np.cumsum([own.count(b"\n") for own in lines[:-1]], dtype=int)
+                found, np.cumsum([item.count(b"\n") for item in lines[:-1]], dtype=int)
             )
             bar.update(len(lines))
-    if (bound := threshold(np.concatenate(doubts))) is None:
+    if (bound := doubt_threshold(np.concatenate(doubts))) is None:
         log.warning("Captions are not judged: too few of their words follow from the pictures.")
         return
-    for slot, own in zip(slots, doubts, strict=True):
-        for place in np.flatnonzero(own > bound):
-            item = tables.stored(slot)
-            yield Misfit(item.id, item.file, item.captions[place], round(float(own[place]), 3))
+    for slot, item_doubts in zip(slots, doubts, strict=True):
+        for position in np.flatnonzero(item_doubts > bound):
+            item = tables.entry(slot)
+            yield Misfit(
+                item.id, item.file, item.captions[position], round(float(item_doubts[position]), 3)
+            )

@@ -3,7 +3,7 @@
     c* = argmax over c in C of the largest Σ Sim(c, c′), c′ in M, over the M ⊂ C∖{c} of size m
 
 The best M is simply the m candidates most similar to c, so sorting each row of the similarity
-matrix answers for every m at once.
+matrix gives the answer for every m at once.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,48 +14,71 @@ from nearsight._core.checks import check_count
 from nearsight._core.errors import NearsightError
 from nearsight._core.threads import spans
 from nearsight.captioning._bleu import PairwiseBleu
-from nearsight.captioning._words import Sentences, as_lines
+from nearsight.captioning.words import Sentences, as_lines
 
 MAX_CANDIDATES = 50_000
-PAIRS_A_BLOCK = 32_768
+PAIRS_PER_BLOCK = 32_768
 
 
 def consensus(captions: Iterable[str], m: int) -> int:
-    """The position of the caption with the largest summed BLEU-4 to its m most similar fellows.
+    """Find the caption with the largest summed BLEU-4 to the m other captions most like it.
 
-    Case and punctuation are ignored. With fewer than m fellows, all count. Of equals, the first
-    wins.
+    Letter case and punctuation are ignored. Words are separated by spaces and punctuation, so text
+    in Chinese or Japanese has to be segmented first. Time is quadratic in the number of captions,
+    and memory is linear.
+
+    Parameters
+    ----------
+    captions : iterable of str
+        The candidates: from 1 to 50,000.
+    m : int
+        How many other candidates count. If there are fewer, all count.
+
+    Returns
+    -------
+    int
+        The position of the winner. If several are equal, the first wins.
+
+    See Also
+    --------
+    bleu_matrix : The similarities that are summed.
+
+    Examples
+    --------
+    >>> consensus(["a red car", "a dog runs on grass", "a dog runs", "the dog runs fast"], m=2)
+    2
     """
     if isinstance(captions, str):
         raise NearsightError("consensus takes a list of captions, not one string.")
     candidates = Sentences.parse(as_lines(captions))
-    return int(winners(support(candidates, [len(candidates)], [check_count(m, "m")]))[0, 0])
+    sums = consensus_sums(candidates, [len(candidates)], [check_count(m, "m")])
+    return int(first_maximum(sums)[0, 0])
 
 
-def support(candidates: Sentences, sizes: Sequence[int], ms: Sequence[int]) -> np.ndarray:
+def consensus_sums(candidates: Sentences, sizes: Sequence[int], ms: Sequence[int]) -> np.ndarray:
     """Each candidate's sum, when only the first `size` take part: (sizes, ms, candidates).
 
     The candidates of the k nearest items are a prefix of those of any larger k, so a whole k–m
-    sweep needs each similarity once. A candidate that takes no part gets −1.
+    grid needs each similarity once. A candidate that takes no part gets −1.
     """
     n = len(candidates)
     if not 1 <= n <= MAX_CANDIDATES:
         raise NearsightError(f"Consensus takes 1 to {MAX_CANDIDATES:,} captions, not {n:,}.")
     bleu = PairwiseBleu(candidates)
     sums = np.full((len(sizes), len(ms), n), -1.0)
-    for rows in spans(n, max(32, PAIRS_A_BLOCK // n)):
+    for rows in spans(n, max(32, PAIRS_PER_BLOCK // n)):
         similarities = bleu.rows(rows)
         np.fill_diagonal(similarities[:, rows], 0)
-        for place, size in enumerate(sizes):
+        for position, size in enumerate(sizes):
             if size > rows.start:
                 ranked = similarities[: size - rows.start, :size]
-                if min(ms) < size:  # else all fellows count, in any order
+                if min(ms) < size:  # otherwise all other candidates count, in any order
                     ranked = np.sort(ranked)[:, ::-1]
                 totals = [ranked[:, :m].sum(axis=1, dtype=np.float64) for m in ms]
-                sums[place, :, rows.start : min(size, rows.stop)] = totals
+                sums[position, :, rows.start : min(size, rows.stop)] = totals
     return sums
 
 
-def winners(sums: np.ndarray) -> np.ndarray:
-    """The first position along the last axis whose sum is the largest, rounding errors aside."""
+def first_maximum(sums: np.ndarray) -> np.ndarray:
+    """The first position along the last axis whose sum is the largest, within rounding error."""
     return (sums >= sums.max(axis=-1, keepdims=True) * (1 - 5e-7)).argmax(axis=-1)

@@ -7,15 +7,16 @@ from typing import Any
 
 from nearsight._core.checks import check_bits
 from nearsight._core.errors import NearsightError, choose
-from nearsight._core.progress import log
+from nearsight._core.progress import OnSkip, ignore, log
+from nearsight._storage.ids import distinct_ids, report_unknown
 from nearsight.captioning import _cleaning
 from nearsight.captioning._cleaning import Findings
-from nearsight.captioning._defaults import BITS
+from nearsight.captioning._index import N_BITS
 from nearsight.captioning._intake import Added, Intake
-from nearsight.captioning._store import FORMAT_VERSION, Store
+from nearsight.captioning.database import FORMAT_VERSION, CorpusDatabase
 from nearsight.datasets.sources import Source
 from nearsight.encoders import Encoder
-from nearsight.encoders.stored import encoder_metadata, matching_encoder
+from nearsight.encoders.stored import matching_encoder
 from nearsight.hashing.catalogue import HASHERS
 from nearsight.media.frames import Frame, check_frame
 
@@ -27,15 +28,39 @@ def build_corpus(
     split: str = "train",
     encoder: str | Encoder = "resnet50",
     hasher: str | None = None,
-    bits: int = BITS,
+    bits: int = N_BITS,
     frame: Frame = "middle",
+    on_skip: OnSkip = ignore,
 ) -> Added:
-    """Make a corpus from a dataset's folder, a table or `Item`s. `hasher=None` picks what suits."""
+    """Make a corpus, as `nearsight corpus build` does. `Captioner` has an example.
+
+    Parameters
+    ----------
+    folder : str or Path
+        Where to store it. It must not hold a corpus already.
+    source : str, Path, Dataset or iterable of Item
+        A table, a dataset's folder, a folder of described photos, or the items themselves.
+    split : str, default="train"
+        The split to take: "train", "tune", "test" or "all".
+    encoder : str or Encoder, default="resnet50"
+        The network.
+    hasher : {"lsh", "itq", "sdh"} or None, default=None
+        None takes SDH from 100 items on, and LSH below.
+    bits : int, default=512
+        The length of a code, a multiple of 8.
+    frame : str or int, default="middle"
+        Which frames stand for a clip, as for `Encoder.encode`.
+    on_skip : callable, optional
+        Called with the message for each skipped file.
+
+    Returns
+    -------
+    Added
+    """
     encoder = Encoder(encoder) if isinstance(encoder, str) else encoder
     _check_hasher(hasher, bits)
-    intake = Intake(source, split, encoder, check_frame(frame))
-    with Store(Path(folder)).creating() as tables:
-        tables.facts |= encoder_metadata(encoder) | {"frame": intake.frame}
+    intake = Intake(source, split, encoder, check_frame(frame), on_skip)
+    with CorpusDatabase(folder).creating(encoder, intake.frame) as tables:
         added = intake.run(lambda: nullcontext(tables), lambda: nullcontext(tables))
         if not added.new:
             raise NearsightError("No file could be read, so no corpus was made.")
@@ -44,20 +69,39 @@ def build_corpus(
 
 
 class Corpus:
-    """A stored corpus. Any number of processes may read and change it at once."""
+    """A stored corpus. Any number of processes may read and change it at once.
+
+    `len(corpus)` is the number of items, and `id in corpus` tells whether it has one.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The folder that `build_corpus` made.
+    """
 
     def __init__(self, folder: str | Path) -> None:
-        self._store = Store(Path(folder))
+        self._database = CorpusDatabase(folder)
         self.info()
 
     def __len__(self) -> int:
         return int(self.info()["items"])
 
+    def __contains__(self, item_id: str) -> bool:
+        with self._database.reading() as tables:
+            return tables.slot_of("id", item_id) is not None
+
     def info(self) -> dict[str, Any]:
-        """Its format, counts and settings. `fitted_at` is its size when last fitted."""
+        """Describe the corpus.
+
+        Returns
+        -------
+        dict
+            Its `format`; the numbers of `items`, `clips` and `captions`; its `encoder`, `frame`,
+            `hasher` and `bits`; and `fitted_at`, the number of items when the hasher was fitted.
+        """
         names = ("items", "clips", "captions", "encoder", "frame", "hasher", "bits", "fitted_at")
-        with self._store.reading() as tables:
-            return {"format": FORMAT_VERSION} | {name: tables.facts[name] for name in names}
+        with self._database.reading() as tables:
+            return {"format": FORMAT_VERSION} | {name: tables.metadata[name] for name in names}
 
     def add(
         self,
@@ -66,13 +110,33 @@ class Corpus:
         split: str = "train",
         encoder: str | Encoder | None = None,
         frame: Frame | None = None,
+        on_skip: OnSkip = ignore,
     ) -> Added:
-        """Encode and hash the files that are new. A known file gains any captions it lacks."""
-        with self._store.reading() as tables:
-            facts = tables.facts
-        frame = check_frame(facts["frame"] if frame is None else frame)
-        intake = Intake(source, split, matching_encoder(facts, encoder), frame)
-        added = intake.run(self._store.reading, self._store.writing)
+        """Encode and hash the files that are new. A known file gains the captions that it lacks.
+
+        Parameters
+        ----------
+        source : str, Path, Dataset or iterable of Item
+            As for `build_corpus`.
+        split : str, default="train"
+            The split to take.
+        encoder : str, Encoder or None, default=None
+            It must be the corpus's encoder. Give it to choose a device, or if its weights have
+            moved.
+        frame : str, int or None, default=None
+            Which frames stand for a clip. None takes the corpus's setting.
+        on_skip : callable, optional
+            Called with the message for each skipped file.
+
+        Returns
+        -------
+        Added
+        """
+        with self._database.reading() as tables:
+            metadata = tables.metadata
+        frame = check_frame(metadata["frame"] if frame is None else frame)
+        intake = Intake(source, split, matching_encoder(metadata, encoder), frame, on_skip)
+        added = intake.run(self._database.reading, self._database.writing)
         info = self.info()
         if added.new and info["items"] >= 2 * info["fitted_at"]:
             log.warning(
@@ -82,39 +146,63 @@ class Corpus:
         return added
 
     def remove(self, ids: str | Iterable[str]) -> list[str]:
-        """Remove items by id. Returns the ids that the corpus does not have."""
-        with self._store.writing() as tables:
-            names = [ids] if isinstance(ids, str) else ids
-            slots = {name: tables.slot_of("id", name) for name in names}
+        """Remove items. An id that the corpus does not have is skipped, with a warning.
+
+        Parameters
+        ----------
+        ids : str or iterable of str
+            The ids of the items.
+
+        Returns
+        -------
+        list of str
+            The ids that were skipped.
+        """
+        with self._database.writing() as tables:
+            slots = {item_id: tables.slot_of("id", item_id) for item_id in distinct_ids(ids)}
             for slot in slots.values():
                 if slot is not None:
                     tables.delete(slot)
-        return [name for name, slot in slots.items() if slot is None]
+        unknown = [item_id for item_id, slot in slots.items() if slot is None]
+        report_unknown(unknown, "corpus", "item")
+        return unknown
 
     def clean(self, *, remove: bool = False, move: bool = False) -> Findings:
         """Find near-duplicates, and captions that do not fit their picture.
 
-        With `remove`, those captions go, each duplicate is merged into its original, and the hash
-        functions are fitted again. Without it, nothing changes. `move` is for captions
-        that were mixed up: it finds each misfit a `home`, where `remove` then puts it.
+        Parameters
+        ----------
+        remove : bool, default=False
+            Also drop those captions, merge each duplicate into its original, and fit the hasher
+            again. Without it, nothing changes.
+        move : bool, default=False
+            For captions that were mixed up: find each misfit a `home`, where `remove` then puts it.
+
+        Returns
+        -------
+        Findings
         """
-        with self._store.writing() if remove else self._store.reading() as tables:
+        with self._database.writing() if remove else self._database.reading() as tables:
             findings = _cleaning.inspect(tables, move)
             if remove and (findings.duplicates or findings.misfits):
                 _cleaning.remove(tables, findings)
-                tables.refit(tables.facts["asked_hasher"], tables.facts["bits"])
+                tables.refit(tables.metadata["asked_hasher"], tables.metadata["bits"])
         return findings
 
-    def _holds(self, name: str) -> bool:
-        with self._store.reading() as tables:
-            return tables.slot_of("id", name) is not None
-
     def refit(self, *, hasher: str | None = None, bits: int | None = None) -> None:
-        """Fit the hash functions again, from the stored features. No file is needed."""
-        with self._store.writing() as tables:
-            bits = tables.facts["bits"] if bits is None else bits
+        """Fit the hasher again, from the stored features. No file is needed.
+
+        Parameters
+        ----------
+        hasher : {"lsh", "itq", "sdh"} or None, default=None
+            None keeps the choice that the corpus was built with.
+        bits : int or None, default=None
+            The length of a code. None keeps it.
+        """
+        with self._database.writing() as tables:
+            bits = tables.metadata["bits"] if bits is None else bits
             _check_hasher(hasher, bits)
-            tables.refit(hasher or tables.facts["asked_hasher"], int(bits))
+            tables.refit(hasher or tables.metadata["asked_hasher"], int(bits))
 
 
 def _check_hasher(hasher: str | None, bits: int) -> None:

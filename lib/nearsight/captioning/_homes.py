@@ -1,7 +1,7 @@
-"""Finding stray captions their pictures, when captions were mixed up within a corpus.
+"""Finding the right picture for each misfit, when captions were mixed up within a corpus.
 
-An item that lost captions has room for as many. The best-fitting pairs of a stray and such an item
-are joined first.
+An item that lost captions can take as many. The best-fitting pairs of a misfit and such an item are
+joined first.
 """
 
 from collections.abc import Sequence
@@ -10,30 +10,31 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearsight._core.threads import spans
-from nearsight.captioning._misfits import Judge
-from nearsight.captioning._tables import MOST_TO_FIT_ON, Tables
-from nearsight.captioning._words import as_lines
+from nearsight.captioning._index import MAX_FIT_ITEMS
+from nearsight.captioning._misfits import CaptionJudge
+from nearsight.captioning._tables import Tables
+from nearsight.captioning.words import as_lines
 
-CHOICES = 20  # a stray whose best items are all full stays without one
+N_CHOICES = 20  # a misfit whose best items are all full gets no home
 BLOCK = 2048
 
 
-def find_homes(tables: Tables, kept: dict[int, list[str]], strays: Sequence[str]) -> list[int]:
-    """A slot for each stray, or -1. `kept` has what is left to each slot that lost captions."""
+def find_homes(tables: Tables, kept: dict[int, list[str]], misfits: Sequence[str]) -> list[int]:
+    """A slot for each misfit, or -1. `kept` has the remaining captions of slots that lost some."""
 
     def lines(slots: Sequence[int]) -> list[bytes]:
-        return [as_lines(kept[own]) if own in kept else tables.lines([own])[0] for own in slots]
+        return [as_lines(kept[slot]) if slot in kept else tables.lines([slot])[0] for slot in slots]
 
-    sample = [slot for slot in tables.sample(MOST_TO_FIT_ON) if kept.get(slot, True)]
-    judge, slots = Judge(tables.features(sample), lines(sample)), list(kept)
-    captions, fitted = judge.vectors(as_lines(strays)), np.isin(slots, sample)
-    fits = np.full((len(strays), CHOICES), -np.inf, np.float32)
+    sample = [slot for slot in tables.sample(MAX_FIT_ITEMS) if kept.get(slot, True)]
+    judge, slots = CaptionJudge(tables.features(sample), lines(sample)), list(kept)
+    captions, fitted = judge.vectors(as_lines(misfits)), np.isin(slots, sample)
+    fits = np.full((len(misfits), N_CHOICES), -np.inf, np.float32)
     choices = np.zeros(fits.shape, int)
     for span in spans(len(slots), BLOCK):
         profiles = judge.profiles(tables.features(slots[span]), lines(slots[span]), fitted[span])
         _keep_best(captions, profiles, span.start, fits, choices)
-    room = [len(tables.stored(slot).captions) - len(kept[slot]) for slot in slots]
-    return [slots[home] if home >= 0 else -1 for home in assign(fits, choices, room)]
+    capacity = [len(tables.entry(slot).captions) - len(kept[slot]) for slot in slots]
+    return [slots[home] if home >= 0 else -1 for home in assign(fits, choices, capacity)]
 
 
 def _keep_best(
@@ -42,18 +43,18 @@ def _keep_best(
     columns = profiles.T.copy()
     for rows in spans(len(fits), BLOCK):
         both = np.hstack([fits[rows], captions[rows] @ columns])
-        best = np.argpartition(both, -CHOICES, axis=1)[:, -CHOICES:]
-        earlier = np.take_along_axis(choices[rows], best.clip(max=CHOICES - 1), axis=1)
-        choices[rows] = np.where(best < CHOICES, earlier, first + best - CHOICES)
+        best = np.argpartition(both, -N_CHOICES, axis=1)[:, -N_CHOICES:]
+        earlier = np.take_along_axis(choices[rows], best.clip(max=N_CHOICES - 1), axis=1)
+        choices[rows] = np.where(best < N_CHOICES, earlier, first + best - N_CHOICES)
         fits[rows] = np.take_along_axis(both, best, axis=1)
 
 
-def assign(fits: np.ndarray, choices: np.ndarray, room: Sequence[int]) -> list[int]:
-    """For each row one of its choices that it fits, or -1."""
-    homes, room = [-1] * len(fits), list(room)
-    for place in np.argsort(-fits, axis=None, kind="stable")[: np.sum(fits > 0)].tolist():
-        row, home = place // fits.shape[1], int(choices.flat[place])
-        if homes[row] < 0 and room[home]:
+def assign(fits: np.ndarray, choices: np.ndarray, capacity: Sequence[int]) -> list[int]:
+    """Greedy matching: for each row, one of its choices with a positive fit, or -1."""
+    homes, capacity = [-1] * len(fits), list(capacity)
+    for position in np.argsort(-fits, axis=None, kind="stable")[: np.sum(fits > 0)].tolist():
+        row, home = position // fits.shape[1], int(choices.flat[position])
+        if homes[row] < 0 and capacity[home]:
             homes[row] = home
-            room[home] -= 1
+            capacity[home] -= 1
     return homes

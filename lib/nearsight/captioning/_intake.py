@@ -7,23 +7,35 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nearsight._core.errors import NearsightError, UnreadableFile
-from nearsight._core.progress import log, progress
+from nearsight._core.progress import OnSkip, SkipReport, log, progress
 from nearsight._core.threads import spans
 from nearsight.captioning._tables import Tables
 from nearsight.datasets import Item
 from nearsight.datasets.sources import Source, items_of
 from nearsight.encoders import Encoder
+from nearsight.encoders.stored import encode_quietly
 from nearsight.media.files import content_id
 
-FILES_A_COMMIT = 256
+FILES_PER_COMMIT = 256
 
 Access = Callable[[], AbstractContextManager[Tables]]
 
 
 @dataclass
 class Added:
-    """How many files were `new`, were stored already and `updated` with more captions or labels,
-    or were `unchanged`. `skipped` says what is wrong with each of the others."""
+    """What building a corpus, or adding to one, did with the files.
+
+    Attributes
+    ----------
+    new : int
+        How many became new items.
+    updated : int
+        How many were stored already, and gained captions or labels.
+    unchanged : int
+        How many were stored already, and gained nothing.
+    skipped : list of str
+        For each other file, its name and what is wrong with it.
+    """
 
     new: int = 0
     updated: int = 0
@@ -34,18 +46,21 @@ class Added:
 class Intake:
     """Takes a source's files into a corpus, a batch at a time. No lock is held while encoding."""
 
-    def __init__(self, source: Source, split: str, encoder: Encoder, frame: str) -> None:
+    def __init__(
+        self, source: Source, split: str, encoder: Encoder, frame: str, on_skip: OnSkip
+    ) -> None:
         dataset, self._items = items_of(source, split, "captions")
         if not any(item.captions for item in self._items):
             raise NearsightError(
                 f"{dataset.name} has no captions. A table needs a 'caption' column."
             )
-        self._excused = dataset.known_damaged
-        self._encoder, self.frame, self._added = encoder, frame, Added()
+        self._known_damaged = dataset.known_damaged
+        self._encoder, self.frame, self._report = encoder, frame, SkipReport(on_skip)
+        self._added = Added(skipped=self._report.messages)
 
     def run(self, reading: Access, writing: Access) -> Added:
         with progress(len(self._items), "Adding", "files") as bar:
-            for span in spans(len(self._items), FILES_A_COMMIT):
+            for span in spans(len(self._items), FILES_PER_COMMIT):
                 pending, done = list(self._identify(self._items[span])), bar.n
                 while pending:  # more than once only if a known file is removed meanwhile
                     with reading() as tables:
@@ -71,11 +86,12 @@ class Intake:
         self, new: list[tuple[Item, str]], advance: Callable[[int], object]
     ) -> dict[str, np.ndarray]:
         items, contents = [item for item, _ in new], [content for _, content in new]
-        encoded = self._encoder._encode([item.file for item in items], self.frame, advance)
-        for place, message in encoded.skipped.items():
-            self._skip(items[place], message)
+        encoded = encode_quietly(self._encoder, [item.file for item in items], self.frame, advance)
+        for position, message in encoded.skipped.items():
+            self._skip(items[position], message)
         return {
-            contents[place]: row for place, row in zip(encoded.kept, encoded.features, strict=True)
+            contents[position]: row
+            for position, row in zip(encoded.kept, encoded.features, strict=True)
         }
 
     def _commit(
@@ -104,20 +120,19 @@ class Intake:
         tables.insert(list(new.values()), list(new), np.array([features[c] for c in new]))
         self._added.new += len(new)
 
-        left = []
+        remaining = []
         for item, content in others:
             if (slot := tables.slot_of("content", content)) is None:
-                left.append((item, content))
+                remaining.append((item, content))
                 continue
-            if (name := tables.stored(slot).id) != item.id:
+            if (name := tables.entry(slot).id) != item.id:
                 log.warning(f"{item.file} is stored already, as {name}.")
             if tables.merge(slot, item):
                 self._added.updated += 1
             else:
                 self._added.unchanged += 1
-        return left
+        return remaining
 
     def _skip(self, item: Item, message: str) -> None:
-        log.warning("Skipped %s", message)
-        if item.id not in self._excused:
-            self._added.skipped.append(message)
+        """A file that is damaged in the published dataset gets a warning, but does not count."""
+        (SkipReport() if item.id in self._known_damaged else self._report)(message)

@@ -2,9 +2,9 @@
 
 A picture's *profile* is the words expected of it: those that the rest of the corpus predicts from
 its features, and those of its other captions. A caption's *doubt* is the share of other pictures
-whose profile it fits better than its own picture's. A stray caption is as likely to have any doubt,
-and a true one has next to none. So twice the share of doubts above ½ estimates the share of strays
-(Storey 2002), and that sets the threshold: a clean corpus loses little, and a noisy one much.
+whose profile it fits better than its own picture's. A wrong caption is equally likely to have any
+doubt, and a true one has almost none. So twice the share of doubts above ½ estimates the share of
+wrong captions (Storey 2002). That sets the threshold, so a clean corpus loses very little.
 """
 
 from collections.abc import Sequence
@@ -12,47 +12,44 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
+from nearsight._core.arrays import unit_length
 from nearsight._core.threads import spans
-from nearsight.captioning._projection import Ridge, Vocabulary, unit
+from nearsight.captioning._projection import Ridge, Vocabulary
 
-RIVALS = 1000  # pictures
+N_OTHER_PICTURES = 1000  # that a caption is tried against
 PRIOR = 25  # the prediction from the features is worth this many captions
-RIDGE = 6000  # times the features' mean variance
-LEAST_DOUBT, MOST_STRAYS = 0.02, 0.7
+ALPHA = 6000  # the regularisation of that prediction
+MIN_DOUBT, MAX_MISFIT_SHARE = 0.02, 0.7
 
 
-class Judge:
+class CaptionJudge:
     """Learns from a sample of the items, each of which is its features and its lines."""
 
     def __init__(self, features: np.ndarray, items: Sequence[bytes]) -> None:
         self._vocabulary, self._mean = Vocabulary(items), features.mean(axis=0)
         words = self._vocabulary.vectors(items)[1]
-        self._usual, self._ridge = (
-            words.mean(axis=0),
-            Ridge(features - self._mean, RIDGE / len(items)),
-        )
+        self._mean_words, self._ridge = words.mean(axis=0), Ridge(features - self._mean, ALPHA)
         self._coefficients = self._ridge.coefficients(words)
-        rivals = slice(None, None, -(-len(items) // RIVALS))
-        predicted = self._predicted(features[rivals], words[rivals], np.array(True))
-        counts = np.array([lines.count(b"\n") for lines in items[rivals]])
+        others = slice(None, None, -(-len(items) // N_OTHER_PICTURES))
+        predicted = self._predicted(features[others], words[others], np.array(True))
+        counts = np.array([lines.count(b"\n") for lines in items[others]])
         # Each lacks one caption, as the profile of a caption's own picture does.
-        captions, _, owners = self._vocabulary.vectors(items[rivals])
+        captions, _, owners = self._vocabulary.vectors(items[others])
         firsts = captions[np.searchsorted(owners, np.arange(len(counts)))]
-        self._rivals = self._profiles(predicted, words[rivals], counts, firsts).T.copy()
+        self._other_profiles = self._profiles(predicted, words[others], counts, firsts).T.copy()
 
     def doubts(
         self, features: np.ndarray, items: Sequence[bytes], fitted: np.ndarray
     ) -> np.ndarray:
-        """For each caption; NaN if it has no known word. `fitted` marks the items of the sample."""
+        """Each caption's doubt, or NaN if it has no known word. `fitted` marks the sample."""
         captions, words, owners = self._vocabulary.vectors(items)
         predicted, counts = self._predicted(features, words, fitted), np.bincount(owners)
         doubts = np.empty(len(owners))
         for span in spans(len(owners), 1024):
-            own, at = captions[span], owners[span]
-            profiles = self._profiles(predicted[at], words[at], counts[at], own)
-            doubts[span] = (own @ self._rivals > own.multiply(profiles).sum(axis=1)[:, None]).mean(
-                1
-            )
+            block, rows = captions[span], owners[span]
+            profiles = self._profiles(predicted[rows], words[rows], counts[rows], block)
+            fits = block.multiply(profiles).sum(axis=1)
+            doubts[span] = (block @ self._other_profiles > fits[:, None]).mean(axis=1)
         return np.where(np.diff(captions.indptr), doubts, np.nan)
 
     def vectors(self, lines: bytes) -> csr_array:
@@ -62,31 +59,32 @@ class Judge:
     def profiles(
         self, features: np.ndarray, items: Sequence[bytes], fitted: np.ndarray
     ) -> np.ndarray:
-        """With all of each item's captions, which may be none."""
+        """Each item's profile, from all its captions. An item may have none."""
         _, words, owners = self._vocabulary.vectors(items)
         n = np.bincount(owners, minlength=len(items))[:, None].astype(np.float32)
         predicted = self._predicted(features, words, fitted)
-        return unit(PRIOR * predicted + n * (words.toarray() - self._usual))
+        return unit_length(PRIOR * predicted + n * (words.toarray() - self._mean_words))
 
     def _predicted(self, features: np.ndarray, words: csr_array, fitted: np.ndarray) -> np.ndarray:
-        """Less the usual words, and as if the item had been left out of the regression."""
+        """The centred words that the features predict, by leave-one-out regression."""
         centred = features - self._mean
-        own = (self._ridge.leverages(centred) * fitted)[:, None].clip(max=0.99)
-        return (centred @ self._coefficients - own * (words.toarray() - self._usual)) / (1 - own)
+        leverage = (self._ridge.leverages(centred) * fitted)[:, None].clip(max=0.99)
+        targets = words.toarray() - self._mean_words
+        return (centred @ self._coefficients - leverage * targets) / (1 - leverage)
 
     def _profiles(
         self, predicted: np.ndarray, words: csr_array, counts: np.ndarray, left_out: csr_array
     ) -> np.ndarray:
         n = counts[:, None].astype(np.float32)
-        others = n * words.toarray() - left_out.toarray() - (n - 1) * self._usual
-        return unit(PRIOR * predicted + others)
+        others = n * words.toarray() - left_out.toarray() - (n - 1) * self._mean_words
+        return unit_length(PRIOR * predicted + others)
 
 
-def threshold(doubts: np.ndarray) -> float | None:
-    """The doubt above which most captions are strays. None if captions say too little to tell."""
+def doubt_threshold(doubts: np.ndarray) -> float | None:
+    """The doubt above which most captions are wrong. None if captions say too little to tell."""
     known = np.sort(doubts[~np.isnan(doubts)])
-    if not len(known) or (strays := 2 * np.mean(known > 0.5)) > MOST_STRAYS:
+    if not len(known) or (share := 2 * np.mean(known > 0.5)) > MAX_MISFIT_SHARE:
         return None
-    bounds = np.linspace(LEAST_DOUBT, 1, 99)
+    bounds = np.linspace(MIN_DOUBT, 1, 99)
     flagged = 1 - np.searchsorted(known, bounds, side="right") / len(known)
-    return float(bounds[np.argmax(2 * strays * (1 - bounds) - flagged)])  # strays less true ones
+    return float(bounds[np.argmax(2 * share * (1 - bounds) - flagged)])  # wrong minus true ones

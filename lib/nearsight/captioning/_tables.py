@@ -9,24 +9,21 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from nearsight._core.errors import NearsightError
 from nearsight._core.threads import spans
-from nearsight.captioning._defaults import default_hasher
-from nearsight.captioning._labels import training_labels
-from nearsight.captioning._words import as_lines
+from nearsight.captioning._index import AUTO, MAX_FIT_ITEMS, NeighbourIndex, fit_hasher
+from nearsight.captioning._items import Entry, Texts, evenly_spread
+from nearsight.captioning.words import as_lines
 from nearsight.datasets import Item
 from nearsight.hashing import ITQ, LSH, SDH, HammingIndex
 from nearsight.hashing.catalogue import HASHERS, dump_hasher, load_hasher
 from nearsight.media.files import is_clip, located
 
 BLOCK = 1024  # slots
-MOST_TO_FIT_ON = 30_000  # items
 
 SCHEMA = (
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT)",
@@ -38,71 +35,65 @@ SCHEMA = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Stored:
-    """An item as consensus needs it."""
-
-    id: str
-    file: str
-    captions: list[str]
-    lines: bytes
-
-
 class Tables:
-    def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
-        self._database, self._folder = database, folder
-        rows = database.execute("SELECT name, value FROM facts")
-        self.facts: dict[str, Any] = {name: json.loads(value) for name, value in rows}
+    """It has the methods of `Items`, so an estimator can read it."""
+
+    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
+        self._connection, self._folder = connection, folder
+        rows = connection.execute("SELECT name, value FROM facts")
+        self.metadata: dict[str, Any] = {name: json.loads(value) for name, value in rows}
 
     @classmethod
-    def create(cls, database: sqlite3.Connection, folder: Path) -> Self:
+    def create(cls, connection: sqlite3.Connection, folder: Path) -> Self:
         for statement in SCHEMA:
-            database.execute(statement)
-        tables = cls(database, folder)
-        tables.facts |= {"items": 0, "clips": 0, "captions": 0, "hasher": None}
+            connection.execute(statement)
+        tables = cls(connection, folder)
+        tables.metadata |= {"items": 0, "clips": 0, "captions": 0, "hasher": None}
         return tables
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.metadata["items"], self.metadata["captions"]
 
     def save(self) -> None:
         """A new `revision` tells open readers that their codes are out of date."""
-        self.facts["revision"] = os.urandom(8).hex()
-        rows = [(name, json.dumps(value)) for name, value in self.facts.items()]
-        self._database.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
+        self.metadata["revision"] = os.urandom(8).hex()
+        rows = [(name, json.dumps(value)) for name, value in self.metadata.items()]
+        self._connection.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
 
     def hasher(self) -> LSH | ITQ | SDH:
-        return load_hasher(self.facts["hasher"], self._one("SELECT state FROM hasher")[0])
+        return load_hasher(self.metadata["hasher"], self._one("SELECT state FROM hasher")[0])
 
-    def index(self) -> tuple[HammingIndex, np.ndarray]:
-        """Every code, and the slot of each."""
-        index, slots = HammingIndex(self.facts["bits"]), np.empty(self.facts["items"], np.uint32)
-        index._reserve(len(slots))
-        for row in self._database.execute("SELECT slots, codes FROM codes ORDER BY block"):
-            own, codes = self._decode_block(row)
-            slots[len(index) : len(index) + len(own)] = own
+    def index(self) -> NeighbourIndex:
+        """The stored hasher, every code, and the slot of each."""
+        index = HammingIndex(self.metadata["bits"])
+        slots = np.empty(self.metadata["items"], np.uint32)
+        index.reserve(len(slots))
+        for row in self._connection.execute("SELECT slots, codes FROM codes ORDER BY block"):
+            block_slots, codes = self._decode_block(row)
+            slots[len(index) : len(index) + len(block_slots)] = block_slots
             index.add(codes)
-        return index, slots
+        return NeighbourIndex(self.hasher(), index, slots)
 
     def slot_of(self, column: str, value: str) -> int | None:
-        """By `id` or by `content`."""
+        """The slot of the item with this value in the column `id` or `content`."""
         row = self._one(f"SELECT slot FROM items WHERE {column} = ?", value)
         return row[0] if row else None
 
-    def stored(self, slot: int) -> Stored:
+    def entry(self, slot: int) -> Entry:
         name, lines, text = self._one("SELECT id, words, details FROM items WHERE slot = ?", slot)
         details = json.loads(text)
         file = located(details["file"], details["relative"], self._folder)
-        return Stored(name, file, details["captions"], lines)
+        return Entry(details["captions"], lines, name, file)
 
     def item(self, slot: int) -> Item:
-        own = self.stored(slot)
+        entry = self.entry(slot)
         labels = tuple(self._details(slot)["labels"])
-        return Item(own.id, Path(own.file), tuple(own.captions), labels)
+        return Item(entry.id, Path(entry.file), tuple(entry.captions), labels)
 
     def sample(self, size: int) -> list[int]:
-        """Up to this many slots, in order, spread evenly over the corpus."""
-        blocks = self._database.execute("SELECT slots FROM codes ORDER BY block")
-        slots = np.frombuffer(b"".join(row[0] for row in blocks), "<u4")
-        size = min(size, len(slots))
-        return list(slots[np.arange(size) * len(slots) // size].tolist())
+        blocks = self._connection.execute("SELECT slots FROM codes ORDER BY block")
+        return evenly_spread(np.frombuffer(b"".join(row[0] for row in blocks), "<u4"), size)
 
     def features(self, slots: Iterable[int]) -> np.ndarray:
         rows = (self._one("SELECT vector FROM features WHERE slot = ?", slot) for slot in slots)
@@ -111,92 +102,84 @@ class Tables:
     def lines(self, slots: Iterable[int]) -> list[bytes]:
         return [self._one("SELECT words FROM items WHERE slot = ?", slot)[0] for slot in slots]
 
+    def captions_and_categories(self, slots: Iterable[int]) -> tuple[Texts, Texts]:
+        details = [self._details(slot) for slot in slots]
+        return [item["captions"] for item in details], [item["labels"] for item in details]
+
     def insert(self, items: Sequence[Item], contents: Sequence[str], features: np.ndarray) -> None:
-        """Items whose ids and contents are new. They are hashed, if there is a hasher yet."""
+        """Store items whose ids and contents are new. They are hashed, if there is a hasher yet."""
         first = self._one("SELECT coalesce(max(slot) + 1, 0) FROM items")[0]
-        for place, (item, content) in enumerate(zip(items, contents, strict=True)):
+        for position, (item, content) in enumerate(zip(items, contents, strict=True)):
             details = {"captions": item.captions, "labels": item.labels} | self._paths(item.file)
-            row = (first + place, item.id, content, as_lines(item.captions), json.dumps(details))
-            self._database.execute("INSERT INTO items VALUES (?, ?, ?, ?, ?)", row)
+            row = (first + position, item.id, content, as_lines(item.captions), json.dumps(details))
+            self._connection.execute("INSERT INTO items VALUES (?, ?, ?, ?, ?)", row)
             self._count(item.file, len(item.captions), +1)
         vectors = enumerate(map(bytes, features.astype("<f4", order="C")), start=first)
-        self._database.executemany("INSERT INTO features VALUES (?, ?)", vectors)
-        if items and self.facts["hasher"]:
+        self._connection.executemany("INSERT INTO features VALUES (?, ?)", vectors)
+        if items and self.metadata["hasher"]:
             self._append_codes(first + np.arange(len(items)), self.hasher().transform(features))
 
     def merge(self, slot: int, item: Item) -> bool:
-        """Give a stored item the captions and labels that it lacks. Were there any?"""
+        """Give a stored item the captions and labels that it lacks. True if there were any."""
         details = self._details(slot)
         captions = list((Counter(item.captions) - Counter(details["captions"])).elements())
         labels = [label for label in item.labels if label not in details["labels"]]
-        is_lost = not os.access(self.stored(slot).file, os.F_OK)
+        is_lost = not os.access(self.entry(slot).file, os.F_OK)
         if captions or labels or is_lost:
             details["captions"] += captions
             details["labels"] += labels
             if is_lost:
-                self.facts["clips"] += is_clip(item.file) - is_clip(Path(details["file"]))
+                self.metadata["clips"] += is_clip(item.file) - is_clip(Path(details["file"]))
                 details |= self._paths(item.file)
             self._rewrite(slot, details)
-            self.facts["captions"] += len(captions)
+            self.metadata["captions"] += len(captions)
         return bool(captions or labels)
 
     def set_captions(self, slot: int, captions: list[str]) -> None:
-        """With its last caption, the item goes."""
+        """An item that is left without a caption is deleted."""
         if not captions:
             self.delete(slot)
             return
         details = self._details(slot)
-        self.facts["captions"] += len(captions) - len(details["captions"])
+        self.metadata["captions"] += len(captions) - len(details["captions"])
         self._rewrite(slot, details | {"captions": captions})
 
     def delete(self, slot: int) -> None:
         details = self._details(slot)
         self._count(Path(details["file"]), len(details["captions"]), -1)
         for table in ("items", "features"):
-            self._database.execute(f"DELETE FROM {table} WHERE slot = ?", (slot,))
+            self._connection.execute(f"DELETE FROM {table} WHERE slot = ?", (slot,))
         slots, codes = self._block(slot // BLOCK)
         self._write_block(slot // BLOCK, slots[slots != slot], codes[slots != slot])
 
-    def fit(self, name: str | None, bits: int, seed: int = 0) -> tuple[str, LSH | ITQ | SDH]:
-        """A hasher (None: whichever suits) for the stored features, and its name."""
-        if not (slots := self.slots()).size:
-            raise NearsightError(f"{self._folder} has no items to fit hash functions to.")
-        sample = np.sort(np.random.default_rng(seed).permutation(slots)[:MOST_TO_FIT_ON]).tolist()
-        details = [self._details(slot) for slot in sample]
-        labels = training_labels(
-            [own["labels"] for own in details], [own["captions"] for own in details]
-        )
-        chosen = name or default_hasher(labels)
-        return chosen, HASHERS[chosen](bits, random_state=seed).fit(self.features(sample), labels)
-
     def slots(self) -> np.ndarray:
-        rows = self._database.execute("SELECT slot FROM items")
+        rows = self._connection.execute("SELECT slot FROM items")
         return np.sort(np.fromiter((row[0] for row in rows), int))
 
     def refit(self, name: str | None, bits: int, seed: int = 0) -> None:
-        """Fit a hasher, and hash every item anew."""
-        (chosen, hasher), slots = self.fit(name, bits, seed), self.slots()
-        self.facts |= {
-            "hasher": chosen,
+        """Fit the hasher of this name, or the default one, and hash every item again."""
+        hasher, slots = fit_hasher(self, name or AUTO, bits, MAX_FIT_ITEMS, seed), self.slots()
+        self.metadata |= {
+            "hasher": next(key for key, cls in HASHERS.items() if type(hasher) is cls),
             "asked_hasher": name,
             "bits": bits,
             "fitted_at": len(slots),
         }
-        self._database.execute("DELETE FROM hasher")
-        self._database.execute("INSERT INTO hasher VALUES (?)", (dump_hasher(hasher),))
-        self._database.execute("DELETE FROM codes")
+        self._connection.execute("DELETE FROM hasher")
+        self._connection.execute("INSERT INTO hasher VALUES (?)", (dump_hasher(hasher),))
+        self._connection.execute("DELETE FROM codes")
         for rows in spans(len(slots), 4 * BLOCK):
             self._append_codes(slots[rows], hasher.transform(self.features(slots[rows].tolist())))
 
     def _one(self, query: str, *values: object) -> Any:
-        return self._database.execute(query, values).fetchone()
+        return self._connection.execute(query, values).fetchone()
 
     def _details(self, slot: int) -> dict[str, Any]:
         return dict(json.loads(self._one("SELECT details FROM items WHERE slot = ?", slot)[0]))
 
     def _rewrite(self, slot: int, details: dict[str, Any]) -> None:
         row = (as_lines(details["captions"]), json.dumps(details), slot)
-        self._database.execute("UPDATE items SET words = ?, details = ? WHERE slot = ?", row)
+        self._connection.execute("UPDATE items SET words = ?, details = ? WHERE slot = ?", row)
 
     def _paths(self, file: Path) -> dict[str, str]:
         same_drive = file.anchor == self._folder.anchor
@@ -205,10 +188,10 @@ class Tables:
 
     def _count(self, file: Path, n_captions: int, sign: int) -> None:
         for name, amount in (("items", 1), ("clips", is_clip(file)), ("captions", n_captions)):
-            self.facts[name] += sign * amount
+            self.metadata[name] += sign * amount
 
     def _decode_block(self, row: tuple[bytes, bytes]) -> tuple[np.ndarray, np.ndarray]:
-        codes = np.frombuffer(row[1], np.uint8).reshape(-1, self.facts["bits"] // 8)
+        codes = np.frombuffer(row[1], np.uint8).reshape(-1, self.metadata["bits"] // 8)
         return np.frombuffer(row[0], "<u4"), codes
 
     def _block(self, block: int) -> tuple[np.ndarray, np.ndarray]:
@@ -217,9 +200,9 @@ class Tables:
 
     def _write_block(self, block: int, slots: np.ndarray, codes: np.ndarray) -> None:
         row = (block, slots.astype("<u4").tobytes(), codes.tobytes())
-        self._database.execute("INSERT OR REPLACE INTO codes VALUES (?, ?, ?)", row)
+        self._connection.execute("INSERT OR REPLACE INTO codes VALUES (?, ?, ?)", row)
 
     def _append_codes(self, slots: np.ndarray, codes: np.ndarray) -> None:
         for block in np.unique(slots // BLOCK).tolist():
-            (old_slots, old_codes), own = self._block(block), slots // BLOCK == block
-            self._write_block(block, np.r_[old_slots, slots[own]], np.r_[old_codes, codes[own]])
+            (old_slots, old_codes), new = self._block(block), slots // BLOCK == block
+            self._write_block(block, np.r_[old_slots, slots[new]], np.r_[old_codes, codes[new]])

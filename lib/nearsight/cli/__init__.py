@@ -44,7 +44,15 @@ class _Printable(logging.Formatter):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command and exit. Mistakes in the input end in one line on standard error."""
+    """Run a command, and exit with its status.
+
+    A mistake in the input ends in one line on standard error.
+
+    Parameters
+    ----------
+    arguments : sequence of str or None, default=None
+        The words after `nearsight`. None takes those of the command line.
+    """
     handler = logging.StreamHandler()
     handler.setFormatter(_Printable())
     logging.basicConfig(handlers=[handler])

@@ -1,9 +1,9 @@
-"""`annotate train` and `predict`."""
+"""`annotate build`, `add`, `remove`, `info` and `predict`."""
 
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,23 +19,35 @@ from nearsight.cli._options import (
     printable,
     write_xmp,
 )
+from nearsight.cli._stores import IDS_MAY_START_WITH_A_DASH, Ids, OneJson, print_info, remove_ids
+
+if TYPE_CHECKING:
+    from nearsight.annotation import Trained
 
 app = typer.Typer(
     help="Learn concepts from labelled photos, and give them to others.", no_args_is_help=True
 )
 
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="The model's folder.")]
+Folder = Annotated[Path, typer.Argument(metavar="MODEL", help="The model's folder.")]
+Source = Annotated[
+    Path,
+    typer.Argument(help="A table with 'file' and 'labels', a dataset, or photos with keywords."),
+]
 
 
+def _report(model: Path, trained: "Trained") -> None:
+    print(
+        f"{model} has learned {len(trained.concepts):,} concepts from {trained.photos:,} photos; "
+        f"{len(trained.skipped):,} skipped."
+    )
+    raise typer.Exit(1 if trained.skipped else 0)
+
+
+@app.command("train", help="Another name for 'build'.")
 @app.command()
-def train(
-    model: Model,
-    source: Annotated[
-        Path,
-        typer.Argument(
-            help="A table with 'file' and 'labels', a dataset, or photos with keywords."
-        ),
-    ],
+def build(
+    model: Folder,
+    source: Source,
     split: Split = "train",
     method: Method = "best",
     encoder: Network = "siglip",
@@ -46,10 +58,10 @@ def train(
     scheduler: Scheduler = None,
 ) -> None:
     """Make a model, or replace one. An interrupted run resumes."""
-    from nearsight.annotation import train_annotator
+    from nearsight.annotation import build_model
 
     with cluster(scheduler):
-        trained = train_annotator(
+        trained = build_model(
             model,
             source,
             split=split,
@@ -58,24 +70,59 @@ def train(
             encoder=encoder,
             device=device,
         )
-    print(
-        f"{model} has learned {len(trained.concepts):,} concepts from {trained.photos:,} photos; "
-        f"{len(trained.skipped):,} skipped."
-    )
-    raise typer.Exit(1 if trained.skipped else 0)
+    _report(model, trained)
+
+
+@app.command()
+def add(
+    model: Folder,
+    source: Source,
+    split: Split = "train",
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+) -> None:
+    """Add the photos that are new, and new labels to those that are not, and train again."""
+    from nearsight.annotation import Model
+
+    with cluster(scheduler):
+        trained = Model(model).add(source, split=split, device=device)
+    _report(model, trained)
+
+
+@app.command(context_settings=IDS_MAY_START_WITH_A_DASH)
+def remove(model: Folder, ids: Ids) -> None:
+    """Remove training photos, by the ids that their source gave them, and train again."""
+    from nearsight.annotation import Model
+
+    unknown = remove_ids(stored := Model(model), ids)
+    print(f"{len(set(ids)) - len(unknown):,} removed. {model} holds {len(stored):,} photos.")
+    raise typer.Exit(1 if unknown else 0)
+
+
+@app.command()
+def info(model: Folder, as_json: OneJson = False) -> None:
+    """Show a model's format, counts and settings."""
+    from nearsight.annotation import Model
+
+    print_info(Model(model), as_json)
 
 
 @app.command()
 def predict(
-    model: Model,
+    model: Folder,
     source: Annotated[
         Path, typer.Argument(help="A photo, a folder of photos, a table or a dataset's folder.")
     ],
     split: Annotated[
         str | None, typer.Option(help="Default: test if there is one, else all.")
     ] = None,
-    threshold: Annotated[
-        str, typer.Option(help="f (the best F-measure) or frequency (as often as in training).")
+    threshold_rule: Annotated[
+        str,
+        typer.Option(
+            "--threshold-rule",
+            "--threshold",
+            help="f (the best F-measure) or frequency (as often as in training).",
+        ),
     ] = "f",
     tags: Annotated[
         bool, typer.Option(help="--no-tags suits photos that nobody has tagged yet.")
@@ -88,13 +135,13 @@ def predict(
     """Give photos their concepts."""
     from nearsight.annotation import Annotator
 
-    annotator = Annotator(model, threshold=threshold, tags=tags, device=device)
+    annotator = Annotator(model, threshold_rule=threshold_rule, tags=tags, device=device)
     skipped: list[str] = []
     with cluster(scheduler):
-        for each in annotator.annotate_all(source, split=split, on_skip=skipped.append):
-            if xmp and each.labels:
-                write_xmp(each.file, skipped, keywords=each.labels)
-            labels = ", ".join(f"{label} ({each.scores[label]:.2f})" for label in each.labels)
-            text = printable(f"{each.file}: {labels or 'no concept'}")
-            print(json.dumps(asdict(each)) if as_json else text, flush=True)
+        for result in annotator.annotate_all(source, split=split, on_skip=skipped.append):
+            if xmp and result.labels:
+                write_xmp(result.file, skipped, keywords=result.labels)
+            labels = ", ".join(f"{label} ({result.scores[label]:.2f})" for label in result.labels)
+            text = printable(f"{result.file}: {labels or 'no concept'}")
+            print(json.dumps(asdict(result)) if as_json else text, flush=True)
     raise typer.Exit(1 if skipped else 0)

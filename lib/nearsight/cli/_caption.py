@@ -8,7 +8,7 @@ import typer
 
 from nearsight import cluster
 from nearsight._core.errors import NearsightError
-from nearsight.cli._corpus import Folder, OwnEncoder, OwnFrame, Weights, named_encoder
+from nearsight.cli._corpus import Folder, FrameOverride, SameEncoder, Weights, named_encoder
 from nearsight.cli._options import AsJson, AsXmp, Method, Scheduler, write_xmp
 
 
@@ -21,17 +21,23 @@ def caption(
         ),
     ],
     method: Method = "best",
-    k: Annotated[int | None, typer.Option("-k", help="Neighbours. Default: what suits.")] = None,
+    k: Annotated[int | None, typer.Option("-k", help="Neighbours. Default: by the method.")] = None,
     m: Annotated[
         int | None,
-        typer.Option(
-            "-m", help="Candidates to match with the picture (best), or to agree with (paper)."
-        ),
+        typer.Option("-m", help="For paper: the other candidates that a caption is compared with."),
     ] = None,
-    frame: OwnFrame = None,
-    threshold: Annotated[
+    finalists: Annotated[
+        int | None,
+        typer.Option(help="For best: the top candidates to match with the picture. Also -m."),
+    ] = None,
+    frame: FrameOverride = None,
+    min_confidence: Annotated[
         float,
-        typer.Option(help="The confidence under which the corpus has nothing like a picture."),
+        typer.Option(
+            "--min-confidence",
+            "--threshold",
+            help="The confidence under which the corpus has nothing like a picture.",
+        ),
     ] = 0.01,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="A table.")] = False,
@@ -40,7 +46,7 @@ def caption(
         bool, typer.Option("--vtt", help="One video, shot by shot, as WebVTT.")
     ] = False,
     xmp: AsXmp = False,
-    encoder: OwnEncoder = None,
+    encoder: SameEncoder = None,
     weights: Weights = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -54,21 +60,28 @@ def caption(
 
     network = named_encoder(encoder, weights)
     captioner = Captioner(
-        folder, method=method, k=k, m=m, frame=frame, encoder=network, threshold=threshold
+        folder,
+        method=method,
+        k=k,
+        m=m,
+        n_finalists=finalists,
+        frame=frame,
+        encoder=network,
+        min_confidence=min_confidence,
     )
     skipped: list[str] = []
 
     def captions() -> Iterator[Caption]:
-        for each in captioner.caption_all(paths, skipped.append):
-            if xmp and each.confident:
-                write_xmp(each.file, skipped, description=each.caption)
-            yield each
+        for result in captioner.caption_all(paths, skipped.append):
+            if xmp and result.confident:
+                write_xmp(result.file, skipped, description=result.caption)
+            yield result
 
     with cluster(scheduler):
         if as_vtt:
             _output.write_vtt(captioner.caption_shots(paths[0]))
         elif as_html:
-            _output.write_html(captions(), captioner._frame)
+            _output.write_html(captions(), captioner.frame)
         elif as_csv:
             _output.write_csv(captions(), with_confidence=method == "best")
         else:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nearsight import cluster
-from nearsight._core.errors import NearsightError
 from nearsight.cli._options import AsJson, Scheduler, Split, printable
+from nearsight.cli._stores import IDS_MAY_START_WITH_A_DASH, Ids, OneJson, print_info, remove_ids
 
 if TYPE_CHECKING:
     from nearsight.captioning import Added
@@ -29,9 +29,9 @@ Hasher = Annotated[
     str | None, typer.Option(help="lsh, itq or sdh. Default: what suits the corpus.")
 ]
 Weights = Annotated[Path | None, typer.Option(help="A file of VGG16 weights.")]
-OwnEncoder = Annotated[str | None, typer.Option(help="Refuse a corpus built with any other.")]
+SameEncoder = Annotated[str | None, typer.Option(help="Refuse a corpus built with any other.")]
 FRAME_HELP = "Of a clip: first, middle, key (three that are not blank), or a number of frames."
-OwnFrame = Annotated[
+FrameOverride = Annotated[
     str | None, typer.Option(help=f"{FRAME_HELP} Default: as the corpus was built.")
 ]
 
@@ -83,8 +83,8 @@ def add(
     folder: Folder,
     source: Source,
     split: Split = "train",
-    frame: OwnFrame = None,
-    encoder: OwnEncoder = None,
+    frame: FrameOverride = None,
+    encoder: SameEncoder = None,
     weights: Weights = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -97,17 +97,12 @@ def add(
     _report(folder, added)
 
 
-@app.command(context_settings={"ignore_unknown_options": True})  # MSVD's ids can start with a dash
-def remove(folder: Folder, ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
+@app.command(context_settings=IDS_MAY_START_WITH_A_DASH)
+def remove(folder: Folder, ids: Ids) -> None:
     """Remove items, by the ids that 'caption' shows."""
     from nearsight.captioning import Corpus
 
-    corpus = Corpus(folder)
-    for option in (name for name in ids if name.startswith("-") and not corpus._holds(name)):
-        raise NearsightError(f"There is no option or id {option}. Nothing was removed.")
-    unknown = corpus.remove(ids)
-    for name in unknown:
-        print(f"Skipped {name}: the corpus has no item with this id", file=sys.stderr)
+    unknown = remove_ids(corpus := Corpus(folder), ids)
     print(f"{len(set(ids)) - len(unknown):,} removed. {folder} holds {len(corpus):,} items.")
     raise typer.Exit(1 if unknown else 0)
 
@@ -131,13 +126,13 @@ def clean(
     for copy in found.duplicates:
         text = f"duplicate {copy.id}: like {copy.original} ({copy.similarity:.2f})"
         print(json.dumps({"kind": "duplicate"} | asdict(copy)) if as_json else printable(text))
-    for own in found.misfits:
-        text = f"misfit {own.id}: {own.caption} (doubt {own.doubt:.2f})"
-        text += "" if own.home is None else f" -> {own.home}"
-        print(json.dumps({"kind": "misfit"} | asdict(own)) if as_json else printable(text))
+    for misfit in found.misfits:
+        text = f"misfit {misfit.id}: {misfit.caption} (doubt {misfit.doubt:.2f})"
+        text += "" if misfit.home is None else f" -> {misfit.home}"
+        print(json.dumps({"kind": "misfit"} | asdict(misfit)) if as_json else printable(text))
     counts = f"{len(found.duplicates):,} duplicates and {len(found.misfits):,} misfit captions"
     if move:
-        counts += f" ({sum(own.home is not None for own in found.misfits):,} with a new home)"
+        counts += f" ({sum(misfit.home is not None for misfit in found.misfits):,} with a new home)"
     if found.emptied:
         counts += f", and with those {len(found.emptied):,} items that have no other caption"
     hint = " --remove removes them." * bool(found.duplicates or found.misfits)
@@ -159,13 +154,8 @@ def refit(
 
 
 @app.command()
-def info(
-    folder: Folder,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False,
-) -> None:
+def info(folder: Folder, as_json: OneJson = False) -> None:
     """Show a corpus's format, counts and settings."""
     from nearsight.captioning import Corpus
 
-    facts = Corpus(folder).info()
-    lines = (f"{name.replace('_', ' ') + ':':<11}{value}" for name, value in facts.items())
-    print(json.dumps(facts) if as_json else "\n".join(lines))
+    print_info(Corpus(folder), as_json)

@@ -32,7 +32,7 @@ def list_(data: Data = Path("data")) -> None:
         state = "absent" if len(lacking) == len(release.downloads) else "in part"
         if not lacking or (name == "wordnet" and wordnet_files()):
             state = "present"
-        size = _size(sum(own.size for own in release.downloads))
+        size = _size(sum(download.size for download in release.downloads))
         print(f"{name:<14}{size:>7}  {state:<9}{release.holds}")
 
 
@@ -52,8 +52,8 @@ def fetch(
     release = choose(RELEASES, name.lower(), "dataset to fetch called")
     folder = release.folder(name.lower(), expanded(data))
     if downloads := release.downloads if again else release.lacking(folder):
-        lines = [f"{_size(own.size):>10}  {own.address}" for own in downloads]
-        total = _size(sum(own.size for own in downloads))
+        lines = [f"{_size(download.size):>10}  {download.address}" for download in downloads]
+        total = _size(sum(download.size for download in downloads))
         heading = f"{release.holds}. {total}, into {printable(str(folder))}"
         print(heading, *lines, f"Terms: {release.terms}", sep="\n", file=sys.stderr)
         fetching.check_obtainable(release, downloads, folder)
@@ -78,7 +78,7 @@ def check(
     from nearsight.datasets.releases import RELEASES
     from nearsight.datasets.wordnet import wordnet_files
 
-    sources, sound = sources_in(expanded(folder)), []
+    sources, is_sound = sources_in(expanded(folder)), []
     for name, source in sources.items():
         if (found := examine(source)) is None:
             print(printable(f"{name}: absent. {remedy(name, source.absolute().parent)}"))
@@ -90,12 +90,15 @@ def check(
             lines += [f"    {kind}: {file}" for file in files[: None if every else SHOWN]]
             if not every and len(files) > SHOWN:
                 lines.append(f"    {kind}: {len(files) - SHOWN:,} more, which --all names")
-        sound.append(not (found.archives or found.missing or found.damaged))
-        if not sound[-1] and name in RELEASES:
+        is_sound.append(not (found.archives or found.missing or found.damaged))
+        if not is_sound[-1] and name in RELEASES:
             again = " --again" * bool(found.missing or found.damaged)
             lines.append(f"    {remedy(name, source.absolute().parent, again)}")
         print(*map(printable, lines), sep="\n", flush=True)
     if len(sources) > 1:
-        place = wordnet_files()
-        print("wordnet:", f"in {place}" if place else "absent. Run 'nearsight data fetch wordnet'.")
-    raise typer.Exit(0 if sound and all(sound) else 1)
+        location = wordnet_files()
+        print(
+            "wordnet:",
+            f"in {location}" if location else "absent. Run 'nearsight data fetch wordnet'.",
+        )
+    raise typer.Exit(0 if is_sound and all(is_sound) else 1)

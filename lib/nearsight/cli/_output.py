@@ -20,29 +20,29 @@ UNFAMILIAR = "the corpus has nothing like this picture"
 
 
 def write_text(captions: Iterable[Caption]) -> None:
-    for each in captions:
-        nearest = ", ".join(f"{one.id} ({one.distance})" for one in each.neighbours[:3])
-        lines = [f"{each.file}: {each.caption}"]
-        if not each.confident:
-            lines = [f"{each.file}: {UNFAMILIAR}", f"    best guess: {each.caption}"]
-        if each.confidence is not None:
-            lines.append(f"    confidence: {each.confidence:.2f}")
+    for result in captions:
+        nearest = ", ".join(f"{near.id} ({near.distance})" for near in result.neighbours[:3])
+        lines = [f"{result.file}: {result.caption}"]
+        if not result.confident:
+            lines = [f"{result.file}: {UNFAMILIAR}", f"    best guess: {result.caption}"]
+        if result.confidence is not None:
+            lines.append(f"    confidence: {result.confidence:.2f}")
         lines.append(f"    nearest: {nearest}")
-        lines += [f"    or: {other}" for other in each.runners_up]
+        lines += [f"    or: {other}" for other in result.runners_up]
         print(*map(printable, lines), sep="\n", flush=True)
 
 
 def _fields(caption: Caption) -> dict[str, Any]:
-    """Without those that `paper` does not give."""
-    fields = asdict(caption, dict_factory=lambda own: {k: v for k, v in own if v is not None})
+    """The caption's fields, without those that `paper` does not give."""
+    fields = asdict(caption, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
     if caption.confidence is None:
         del fields["confident"]
     return fields
 
 
 def write_json(captions: Iterable[Caption]) -> None:
-    for each in captions:
-        print(json.dumps(_fields(each)), flush=True)
+    for result in captions:
+        print(json.dumps(_fields(result)), flush=True)
 
 
 def write_vtt(cues: Iterable[Cue]) -> None:
@@ -65,12 +65,19 @@ def write_csv(captions: Iterable[Caption], with_confidence: bool) -> None:
     table = csv.writer(sys.stdout, lineterminator="\n")
     columns = ["file", "caption", "source", "agreement", "neighbours", "distances", "runners_up"]
     table.writerow(columns + ["confidence", "confident"] * with_confidence)
-    for each in captions:
-        ids = "|".join(one.id for one in each.neighbours)
-        distances = "|".join(str(one.distance) for one in each.neighbours)
-        row = [each.file, each.caption, each.source, round(each.agreement, 3), ids, distances]
-        row.append("|".join(each.runners_up))
-        row += [round(each.confidence or 0, 3), each.confident] * with_confidence
+    for result in captions:
+        ids = "|".join(near.id for near in result.neighbours)
+        distances = "|".join(str(near.distance) for near in result.neighbours)
+        row = [
+            result.file,
+            result.caption,
+            result.source,
+            round(result.agreement, 3),
+            ids,
+            distances,
+        ]
+        row.append("|".join(result.runners_up))
+        row += [round(result.confidence or 0, 3), result.confident] * with_confidence
         table.writerow(map(spreadsheet_text, row))
 
 

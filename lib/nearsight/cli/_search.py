@@ -1,40 +1,38 @@
-"""`search build`, `query` and `run`."""
+"""`search build`, `add`, `remove`, `info`, `query` and `run`."""
 
 import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from nearsight import cluster
 from nearsight._core.errors import NearsightError
 from nearsight.cli._options import AsJson, Device, Method, Network, Scheduler, Split, printable
-
-if TYPE_CHECKING:
-    from nearsight.search import Indexed
+from nearsight.cli._stores import IDS_MAY_START_WITH_A_DASH, Ids, OneJson, print_info, remove_ids
 
 app = typer.Typer(help="Find pictures by words in English, German or French.", no_args_is_help=True)
 
-Index = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folder.")]
+Folder = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folder.")]
 Source = Annotated[
     Path, typer.Argument(help="A folder of pictures, or a table with 'file' and any text.")
 ]
-OwnMethod = Annotated[str | None, typer.Option(help="paper or best. Default: as built.")]
+MethodOverride = Annotated[str | None, typer.Option(help="paper or best. Default: as built.")]
 
 
-def _report(index: Path, built: "Indexed") -> None:
+def _report(index: Path, documents: int, texts: int, pictures: int, skipped: list[str]) -> None:
     print(
-        f"{index} holds {built.documents:,} documents: {built.texts:,} with text and "
-        f"{built.pictures:,} with a picture; {len(built.skipped):,} skipped."
+        f"{index} holds {documents:,} documents: {texts:,} with text and {pictures:,} with a "
+        f"picture; {len(skipped):,} skipped."
     )
-    raise typer.Exit(1 if built.skipped else 0)
+    raise typer.Exit(1 if skipped else 0)
 
 
 @app.command()
 def build(
-    index: Index,
+    index: Folder,
     source: Source,
     split: Split = "train",
     method: Method = "best",
@@ -60,38 +58,45 @@ def build(
             encoder=encoder,
             device=device,
         )
-    _report(index, built)
+    _report(index, **asdict(built))
 
 
 @app.command()
 def add(
-    index: Index,
+    index: Folder,
     source: Source,
     split: Split = "train",
     device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
     """Add the documents that are new, and new text to those that are not."""
-    from nearsight.search import add_to_index
+    from nearsight.search import Index
 
     with cluster(scheduler):
-        built = add_to_index(index, source, split=split, device=device)
-    _report(index, built)
+        built = Index(index).add(source, split=split, device=device)
+    _report(index, **asdict(built))
 
 
-@app.command(context_settings={"ignore_unknown_options": True})  # an id can start with a dash
-def remove(index: Index, ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
+@app.command(context_settings=IDS_MAY_START_WITH_A_DASH)
+def remove(index: Folder, ids: Ids) -> None:
     """Remove documents, by the ids that 'query --json' shows."""
-    from nearsight.search import Searcher, remove_from_index
+    from nearsight.search import Index
 
-    for option in (own for own in ids if own.startswith("-") and not Searcher(index)._holds(own)):
-        raise NearsightError(f"There is no option or id {option}. Nothing was removed.")
-    _report(index, remove_from_index(index, ids))
+    unknown, counts = remove_ids(stored := Index(index), ids), stored.info()
+    _report(index, counts["documents"], counts["texts"], counts["pictures"], unknown)
+
+
+@app.command()
+def info(index: Folder, as_json: OneJson = False) -> None:
+    """Show an index's format, counts and settings."""
+    from nearsight.search import Index
+
+    print_info(Index(index), as_json)
 
 
 @app.command()
 def query(
-    index: Index,
+    index: Folder,
     text: Annotated[
         list[str] | None, typer.Argument(metavar="TEXT", help="Words in any of the languages.")
     ] = None,
@@ -102,12 +107,12 @@ def query(
         Path | None, typer.Option(help="An example picture, in place of words.")
     ] = None,
     top: Annotated[int, typer.Option(help="How many hits.")] = 20,
-    method: OwnMethod = None,
+    method: MethodOverride = None,
     as_json: AsJson = False,
     as_html: Annotated[bool, typer.Option("--html", help="A page of thumbnails.")] = False,
 ) -> None:
     """Show the best hits, and what each stage gave them."""
-    by_language = {key: own for key, own in {"en": en, "de": de, "fr": fr}.items() if own}
+    by_language = {key: value for key, value in {"en": en, "de": de, "fr": fr}.items() if value}
     if bool(text) + bool(by_language) + bool(like) > 1:
         raise NearsightError("Give TEXT, or --en, --de and --fr, or --like.")
     if as_json and as_html:
@@ -133,14 +138,14 @@ def query(
 
 @app.command()
 def run(
-    index: Index,
+    index: Folder,
     topics: Annotated[Path, typer.Argument(help="A table with 'id' and any of 'en', 'de', 'fr'.")],
-    method: OwnMethod = None,
+    method: MethodOverride = None,
 ) -> None:
     """Write each topic's best 1,000 in TREC format."""
     from nearsight.datasets.search_collections import load_topics
     from nearsight.search import Searcher
-    from nearsight.search._trec import trec_lines
+    from nearsight.search.trec import trec_lines
 
     queries, searcher, failed = load_topics(topics), Searcher(index, method=method), False
     for topic, texts in queries.items():

@@ -10,7 +10,7 @@ from nearsight._core.progress import log, progress
 from nearsight.datasets._items import Dataset, Item
 from nearsight.datasets.catalogue import LAYOUTS, layouts_in
 from nearsight.datasets.documents import LANGUAGES, Document, joined
-from nearsight.media._metadata import Metadata, read_metadata
+from nearsight.media import Metadata, read_metadata
 from nearsight.media.files import MEDIA_SUFFIXES, walk
 from nearsight.media.xmp import DEFAULT_LANGUAGE
 

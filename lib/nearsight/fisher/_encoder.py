@@ -22,7 +22,7 @@ from nearsight.fisher.vectors import ONE_REGION, encode
 
 SIFT_DIMENSIONS = 80
 LIGHT_STEP = 16
-PICTURES_A_TASK, LIGHT_PICTURES_A_TASK = 4, 16  # The size of a task on a cluster.
+PICTURES_PER_TASK, LIGHT_PICTURES_PER_TASK = 4, 16  # The size of a task on a cluster.
 MAX_POINTS_FOR_PCA = 200_000
 VARIANCE_FLOOR = 1e-3  # As a fraction of the mean variance of the features.
 
@@ -189,7 +189,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
             region without patches gives zeros.
         """
         check_is_fitted(self)
-        vectors = spread(self._pooled_vectors, _reject_single_picture(X), PICTURES_A_TASK)
+        vectors = spread(self._pooled_vectors, _reject_single_picture(X), PICTURES_PER_TASK)
         return np.fromiter(vectors, np.dtype((np.float32, (9, 2 * self.gmm_.means_.size))))
 
     def transform_light(self, X: Iterable[Picture]) -> np.ndarray:
@@ -208,7 +208,7 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
             A Fisher vector in each row.
         """
         check_is_fitted(self)
-        vectors = spread(self._light_vectors, _reject_single_picture(X), LIGHT_PICTURES_A_TASK)
+        vectors = spread(self._light_vectors, _reject_single_picture(X), LIGHT_PICTURES_PER_TASK)
         return np.fromiter(vectors, np.dtype((np.float32, 2 * self.gmm_.means_.size)))
 
     def _pooled_vectors(self, pictures: Iterable[Picture]) -> Iterator[np.ndarray]:

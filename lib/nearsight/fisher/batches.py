@@ -9,7 +9,7 @@ import numpy as np
 
 from nearsight._parallel.cluster import spread
 from nearsight.fisher._descriptors import in_colour
-from nearsight.fisher._encoder import LIGHT_PICTURES_A_TASK, PICTURES_A_TASK, FisherEncoder
+from nearsight.fisher._encoder import LIGHT_PICTURES_PER_TASK, PICTURES_PER_TASK, FisherEncoder
 from nearsight.fisher.compact import as_bytes
 from nearsight.fisher.patches import Picture
 
@@ -21,7 +21,7 @@ def sift_and_colour_vectors(
     sift: FisherEncoder, colour: FisherEncoder, sources: Iterable[Any], load: Load
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield each picture's nine SIFT and nine colour vectors. Its patches are detected once."""
-    return spread(partial(_both_kinds, sift, colour, load), sources, PICTURES_A_TASK)
+    return spread(partial(_both_kinds, sift, colour, load), sources, PICTURES_PER_TASK)
 
 
 def _both_kinds(
@@ -35,7 +35,7 @@ def _both_kinds(
 
 def light_bytes(encoder: FisherEncoder, sources: Iterable[Any], load: Load) -> Iterator[np.ndarray]:
     """Yield each picture's light Fisher vector, quantised to bytes."""
-    return spread(partial(_light_bytes, encoder, load), sources, LIGHT_PICTURES_A_TASK)
+    return spread(partial(_light_bytes, encoder, load), sources, LIGHT_PICTURES_PER_TASK)
 
 
 def _light_bytes(encoder: FisherEncoder, load: Load, sources: Iterable[Any]) -> np.ndarray:

@@ -6,10 +6,10 @@ byte 128 stands for 0. Stored models and indexes hold these bytes, so this rule 
 
 import numpy as np
 
-STEPS_AN_RMS = 12
+STEPS_PER_RMS = 12
 
 
 def as_bytes(vectors: np.ndarray) -> np.ndarray:
-    steps = vectors * np.float32(STEPS_AN_RMS * vectors.shape[-1] ** 0.5)
+    steps = vectors * np.float32(STEPS_PER_RMS * vectors.shape[-1] ** 0.5)
     steps += 128.5
     return steps.clip(1, 255, out=steps).astype(np.uint8)

@@ -74,7 +74,7 @@ class HammingIndex:
         words = self._as_words(codes, "codes")
         size = self._size + len(words)
         if size > len(self._tiles) * LANES:
-            self._reserve(max(size, self._size * 5 // 4))
+            self.reserve(max(size, self._size * 5 // 4))
         for rows in spans(len(words), 16_384):
             tile, lane = np.divmod(np.arange(rows.start, rows.stop) + self._size, LANES)
             self._tiles[tile, :, lane] = words[rows]
@@ -129,7 +129,16 @@ class HammingIndex:
             keys = np.sort(np.hstack([keys, shard_keys + shard.start]))[:, :k]
         return keys
 
-    def _reserve(self, size: int) -> None:
+    def reserve(self, size: int) -> None:
+        """Allocate memory for a known number of codes, so that `add` need not copy them to grow.
+
+        Parameters
+        ----------
+        size : int
+            The number of codes that the index will hold.
+        """
+        if size <= len(self._tiles) * LANES:
+            return
         grown = self._allocate_tiles(-(-size // LANES))
         grown[: len(self._tiles)] = self._tiles
         self._tiles = grown

@@ -20,11 +20,10 @@ from scipy.sparse import csr_array, hstack
 from tqdm import tqdm
 
 from nearsight._core.progress import progress
-from nearsight.datasets.documents import LANGUAGES, Document
+from nearsight.datasets.documents import LANGUAGES
+from nearsight.search._base import Texts
 from nearsight.search._compounds import with_parts
 from nearsight.search._words import Analyser
-
-K1, B = 1.5, 0.75
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,21 @@ class TextIndex:
     has: np.ndarray  # (languages, documents)
 
     @classmethod
-    def of(cls, documents: Sequence[Document], analyser: Analyser) -> Self:
+    def of(
+        cls,
+        documents: Sequence[Texts],
+        analyser: Analyser,
+        k1: float,
+        b: float,
+        split_compounds: bool,
+    ) -> Self:
         with progress(len(LANGUAGES) * len(documents), "Indexing", "texts") as bar:
-            counted = [_count(documents, language, analyser, bar) for language in LANGUAGES]
+            counted = [
+                _count(documents, language, analyser, split_compounds, bar)
+                for language in LANGUAGES
+            ]
         terms, blocks = zip(*counted, strict=True)
-        postings = hstack([_summands(block) for block in blocks], format="csr").T.tocsr()
+        postings = hstack([_summands(block, k1, b) for block in blocks], format="csr").T.tocsr()
         has = np.array([np.diff(block.indptr) > 0 for block in blocks])
         return cls(
             dict(zip(LANGUAGES, terms, strict=True)), hstack(blocks, format="csr"), postings, has
@@ -51,7 +60,8 @@ class TextIndex:
     def numbers(self) -> dict[str, dict[str, int]]:
         numbers = count()
         return {
-            language: dict(zip(own, numbers, strict=False)) for language, own in self.terms.items()
+            language: dict(zip(terms, numbers, strict=False))
+            for language, terms in self.terms.items()
         }
 
     @cached_property
@@ -71,12 +81,13 @@ class TextIndex:
             _add(*self.posting(number), np.float32(weight), scores)
 
     def posting(self, number: int) -> tuple[np.ndarray, np.ndarray]:
-        own = slice(*self.postings.indptr[number : number + 2])
-        return self.postings.indices[own], self.postings.data[own]
+        """The documents that have a term, and its summand for each."""
+        span = slice(*self.postings.indptr[number : number + 2])
+        return self.postings.indices[span], self.postings.data[span]
 
     def distributions(self, documents: np.ndarray) -> csr_array:
-        """Of these documents' terms: a row for each document and language, in that order."""
-        rows, ends = self.counts[documents], np.cumsum([len(own) for own in self.terms.values()])
+        """Term distributions: a row for each of these documents and, within it, each language."""
+        rows, ends = self.counts[documents], np.cumsum(list(map(len, self.terms.values())))
         owners = np.repeat(len(ends) * np.arange(len(documents)), np.diff(rows.indptr))
         owners += np.searchsorted(ends, rows.indices, side="right")
         starts = np.searchsorted(owners, np.arange(len(ends) * len(documents) + 1))
@@ -85,34 +96,34 @@ class TextIndex:
 
 
 def _count(
-    documents: Sequence[Document], language: str, analyser: Analyser, bar: tqdm
+    documents: Sequence[Texts], language: str, analyser: Analyser, split_compounds: bool, bar: tqdm
 ) -> tuple[list[str], csr_array]:
-    """Each distinct word is stemmed once."""
+    """One language's terms, and their counts (documents, terms). Each word is stemmed once."""
     numbers: dict[str, int] = defaultdict(count().__next__)
     columns, counts, starts = array("i"), array("f"), array("i", [0])
     for document in documents:
-        own = Counter(analyser.content(document.texts.get(language, ""), language))
-        columns.extend(map(numbers.__getitem__, own))
-        counts.extend(own.values())
+        word_counts = Counter(analyser.content(document.get(language, ""), language))
+        columns.extend(map(numbers.__getitem__, word_counts))
+        counts.extend(word_counts.values())
         starts.append(len(columns))
         bar.update()
     by_word = csr_array(
         (np.array(counts, np.float32), columns, starts), (len(documents), len(numbers))
     )
     stems = [[stem] for stem in analyser.stems(list(numbers), language)]
-    if language == "de":
+    if language == "de" and split_compounds:
         totals = Counter[str]()
         for (stem,), total in zip(stems, by_word.sum(axis=0).tolist(), strict=True):
             totals[stem] += total
         stems = [with_parts(word, totals.__getitem__, analyser) for word in numbers]
-    flat = [stem for own in stems for stem in own]
+    flat = [stem for word_stems in stems for stem in word_stems]
     terms = {term: number for number, term in enumerate(sorted(set(flat)))}
-    places = (
+    positions = (
         np.array([terms[stem] for stem in flat], np.int32),
         np.cumsum([0, *map(len, stems)], dtype=np.int32),
     )
     matrix = by_word @ csr_array(
-        (np.ones(len(flat), np.float32), *places), (len(stems), len(terms))
+        (np.ones(len(flat), np.float32), *positions), (len(stems), len(terms))
     )
     matrix.sum_duplicates()
     return list(terms), matrix
@@ -122,11 +133,11 @@ def _idf(df: Any, n: Any) -> Any:
     return np.log1p((n - df + 0.5) / (df + 0.5))
 
 
-def _summands(counts: csr_array) -> csr_array:
+def _summands(counts: csr_array, k1: float, b: float) -> csr_array:
     lengths, summands = counts.sum(axis=1), counts.copy()
     if n := np.count_nonzero(lengths):
         norms = np.repeat(
-            K1 * (1 - B + B * lengths * n / lengths.sum(dtype=float)), np.diff(counts.indptr)
+            k1 * (1 - b + b * lengths * n / lengths.sum(dtype=float)), np.diff(counts.indptr)
         )
         idf = _idf(np.bincount(counts.indices, minlength=counts.shape[1]), n)
         summands.data[:] = idf[counts.indices] * counts.data / (counts.data + norms)

@@ -8,12 +8,12 @@ from collections.abc import Callable
 
 from nearsight.search._words import Analyser
 
-SHORTEST_PART, LONGEST_WORD = 4, 40
+MIN_PART, MAX_WORD = 4, 40
 
 
 def with_parts(word: str, frequency: Callable[[str], float], analyser: Analyser) -> list[str]:
-    """Its stem, and then those of its parts, if it has any."""
-    cuts = range(SHORTEST_PART, len(word) - SHORTEST_PART + 1) if len(word) <= LONGEST_WORD else ()
+    """The word's stem, and then the stems of its parts, if it has any."""
+    cuts = range(MIN_PART, len(word) - MIN_PART + 1) if len(word) <= MAX_WORD else ()
     pieces = [part for cut in cuts for part in (word[:cut], word[cut:])]
     stem, *stems = analyser.stems([word, *pieces], "de")
     pairs = zip(stems[::2], stems[1::2], strict=True)

@@ -1,9 +1,10 @@
 """File names: how much of each query word stands in a name, such as "surf" in "BigSurfDay".
 
-A word scores the length of its longest beginning that the name holds, from four letters on (three,
+A word scores the length of its longest prefix that the name holds, from four letters on (three,
 if that is all of it). The shift-and algorithm follows up to 64 letters of the query at once.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -14,7 +15,8 @@ from numba import njit
 from nearsight._core.bits import lowest_set_bit
 from nearsight.search._words import plain
 
-SHORTEST_WORD, SHORTEST_PART, BITS = 3, 4, 64
+MIN_WORD, MIN_PREFIX, BITS = 3, 4, 64
+_SUFFIX = re.compile(r"\.\w{2,4}$")  # "St. Bernard" has none
 
 
 @dataclass(frozen=True)
@@ -24,28 +26,32 @@ class Names:
 
     @classmethod
     def of(cls, names: Iterable[str]) -> Self:
-        encoded = [plain(name).encode(errors="replace") for name in names]
+        stems = (_SUFFIX.sub("", name) for name in names)
+        encoded = [plain(stem).encode(errors="replace") for stem in stems]
         return cls(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)]))
 
     def shares(self, words: Sequence[str], documents: np.ndarray) -> np.ndarray:
         """For each document, the matching letters as a share of those of all the words."""
         groups: list[list[bytes]] = [[]]
         total = 0
-        for word in (word.encode()[:BITS] for word in words if len(word) >= SHORTEST_WORD):
+        for word in (word.encode()[:BITS] for word in words if len(word) >= MIN_WORD):
             if sum(map(len, groups[-1])) + len(word) > BITS:
                 groups.append([])
             groups[-1].append(word)
             total += len(word)
         lengths = np.zeros(len(documents), np.float32)
         for group in filter(None, groups):
-            masks, worth, firsts, at = [0] * 256, np.ones(BITS, np.float32), 0, 0
+            masks, gains, firsts, at = [0] * 256, np.ones(BITS, np.float32), 0, 0
             for word in group:
-                least = min(len(word), SHORTEST_PART)
-                worth[at : at + least], firsts = [0] * (least - 1) + [least], firsts | 1 << at
+                shortest = min(len(word), MIN_PREFIX)
+                gains[at : at + shortest], firsts = (
+                    [0] * (shortest - 1) + [shortest],
+                    firsts | 1 << at,
+                )
                 for letter in word:
                     masks[letter] |= 1 << at
                     at += 1
-            patterns = np.array(masks, np.uint64), np.uint64(firsts), worth
+            patterns = np.array(masks, np.uint64), np.uint64(firsts), gains
             _add_lengths(self.letters, self.starts, documents, *patterns, lengths)
         return lengths / np.float32(total or 1)
 
@@ -57,19 +63,19 @@ def _add_lengths(
     documents: np.ndarray,
     masks: np.ndarray,
     firsts: np.uint64,
-    worth: np.ndarray,
+    gains: np.ndarray,
     lengths: np.ndarray,
 ) -> None:
     """A bit of `state` is set while the name ends in its word's letters up to that one."""
-    one, counting = np.uint64(1), np.uint64(0)
+    low_bit, counting = np.uint64(1), np.uint64(0)
     for bit in range(BITS):
-        counting |= np.uint64(worth[bit] > 0) << np.uint64(bit)
+        counting |= np.uint64(gains[bit] > 0) << np.uint64(bit)
     for i in range(len(documents)):
         state = seen = np.uint64(0)
         for letter in letters[starts[documents[i]] : starts[documents[i] + 1]]:
-            state = (state << one | firsts) & masks[letter]
+            state = (state << low_bit | firsts) & masks[letter]
             seen |= state
         seen &= counting
         while seen:
-            lengths[i] += worth[lowest_set_bit(np.int64(seen))]
-            seen &= seen - one
+            lengths[i] += gains[lowest_set_bit(np.int64(seen))]
+            seen &= seen - low_bit

@@ -1,90 +1,85 @@
-"""Light Fisher vectors of a collection's pictures, on disk as bytes."""
+"""What an index keeps of its pictures: light Fisher vectors and, under `best`, features."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from nearsight._parallel.cluster import spread
+from nearsight._storage.artifacts import ArtifactStore
 from nearsight._storage.atomic import atomic_write
-from nearsight.fisher import FisherEncoder
-from nearsight.fisher._encoder import LIGHT_PICTURES_A_TASK
-from nearsight.fisher.compact import STEPS_AN_RMS, as_bytes
-from nearsight.fisher.manhattan import manhattan_distances
+from nearsight.encoders import Encoder
+from nearsight.encoders.stored import features_of
+from nearsight.fisher import FisherEncoder, describe
+from nearsight.fisher.batches import light_bytes
 from nearsight.fisher.patches import suited_patches
 from nearsight.fisher.state import dump_encoder, load_encoder
 from nearsight.media.photos import Photos, load_photo
 from nearsight.search._shards import Shards
 
-ENCODER = "colour.safetensors"
-MOST_PHOTOS, POINTS_A_COMPONENT, LEAST_POINTS = 1000, 1000, 128  # to fit a mixture on
+MIXTURE = "colour.safetensors"
+MAX_PHOTOS, MIN_POINTS = 1000, 128  # to fit a mixture to
+POINTS_PER_COMPONENT, MIN_POINTS_PER_COMPONENT = 1000, 20
 
 
-def fit_encoder(
-    photos: Photos, pixels: float, n_components: int, device: str
+def fit_mixture(
+    files: Sequence[Path], pixels: float, n_components: int, device: str
 ) -> FisherEncoder | None:
-    """With fewer components if the pictures have few patches. None if they have next to none."""
-    some = Photos(photos.files[:: -(-len(photos) // MOST_PHOTOS)])
-    encoder = FisherEncoder("colour", device=device, random_state=0, **suited_patches(pixels))
+    """With fewer components if the pictures have few patches. None if they have almost none."""
+    sample, patches = Photos(files[:: -(-len(files) // MAX_PHOTOS)]), suited_patches(pixels)
     n_patches = 0
-    for number in range(len(some)):
-        if (
-            n_patches := n_patches + len(encoder._describe(some[number]).values)
-        ) >= 20 * n_components:
+    for number in range(len(sample)):
+        n_patches += len(describe(sample[number], "colour", **patches).values)
+        if n_patches >= MIN_POINTS_PER_COMPONENT * n_components:
             break
-    if n_patches < LEAST_POINTS:
+    if n_patches < MIN_POINTS:
         return None
-    k = min(n_components, n_patches // 20)
-    return encoder.set_params(n_components=k, n_points=POINTS_A_COMPONENT * k).fit(some)
+    k = min(n_components, n_patches // MIN_POINTS_PER_COMPONENT)
+    return FisherEncoder(
+        "colour", k, n_points=POINTS_PER_COMPONENT * k, device=device, random_state=0, **patches
+    ).fit(sample)
 
 
-def store_encoder(folder: Path, encoder: FisherEncoder) -> None:
-    with atomic_write(folder / ENCODER) as draft:
-        draft.write_bytes(dump_encoder(encoder))
+def write_mixture(folder: Path, mixture: FisherEncoder) -> None:
+    with atomic_write(folder / MIXTURE) as draft:
+        draft.write_bytes(dump_encoder(mixture))
 
 
-def _similarities(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """1 less the Manhattan distance, as a share of the largest that unit vectors can have."""
-    return 1 - manhattan_distances(a, b, device="cpu") / (2 * STEPS_AN_RMS * a.shape[1])
+def write_light_vectors(
+    folder: Path, sources: Sequence[Path | int], earlier: Path | None, device: str
+) -> None:
+    mixture = load_encoder(folder / MIXTURE, device)
+    Shards(folder, "light", len(sources)).store(
+        sources,
+        lambda files: light_bytes(mixture, map(Path.absolute, files), load_photo),
+        earlier,
+        "Light Fisher vectors",
+    )
 
 
-def _light_bytes(encoder: FisherEncoder, files: Iterable[Path]) -> np.ndarray:
-    return as_bytes(encoder.transform_light(map(load_photo, files)))
+def write_features(
+    folder: Path, sources: Sequence[Path | int], earlier: Path | None, encoder: Encoder | None
+) -> None:
+    shards = Shards(folder, "deep", len(sources))
+    shards.store(sources, lambda files: features_of(files, encoder), earlier, "Features")
 
 
-class Pictures:
-    """`rows` has each document's number among the pictures, or -1."""
+def read_features(folder: Path, n_pictures: int) -> np.ndarray:
+    blocks = [np.array(block) for block in Shards(folder, "deep", n_pictures)]
+    return np.concatenate(blocks, dtype=np.float32)
 
-    def __init__(self, folder: Path, rows: np.ndarray, device: str = "cpu") -> None:
-        self.rows, self._shards = rows, Shards(folder, "light", int(rows.max()) + 1)
-        self._encoder = load_encoder(folder / ENCODER, device)
 
-    def encode(self, pictures: Iterable[object]) -> np.ndarray:
-        return as_bytes(self._encoder.transform_light(pictures))
+class StoredVectors:
+    """The light vectors of an index. They stay on disk, and are read for each query."""
 
-    def store(self, sources: Sequence[Path | int], earlier: Path | None) -> None:
-        def encode(files: list[Path]) -> Iterable[np.ndarray]:
-            of_files = partial(_light_bytes, self._encoder)
-            return spread(of_files, map(Path.absolute, files), LIGHT_PICTURES_A_TASK)
+    def __init__(self, store: ArtifactStore, folder: Path, n_pictures: int) -> None:
+        self._store, self._shards = store, Shards(folder, "light", n_pictures)
+        self.mixture = load_encoder(folder / MIXTURE, "cpu")
+        self.width = 2 * self.mixture.gmm_.means_.size
 
-        self._shards.store(sources, encode, earlier, "Light Fisher vectors")
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        with self._store.checked():
+            return self._shards.read(rows, self.width)
 
-    def similarities(self, hits: np.ndarray, top: np.ndarray) -> np.ndarray | None:
-        """A document without a picture gets the others' mean. None if a side has no pictures."""
-        known = [self.rows[own] >= 0 for own in (hits, top)]
-        if not all(own.any() for own in known):
-            return None
-        vectors = (
-            self._shards.read(self.rows[own][mask], 2 * self._encoder.gmm_.means_.size)
-            for own, mask in zip((hits, top), known, strict=True)
-        )
-        own = _similarities(*vectors)
-        result = np.full((len(hits), len(top)), own.mean())
-        result[np.ix_(*known)] = own
-        return result
-
-    def similarities_to(self, picture: object) -> np.ndarray:
-        """To every picture, in the order of their documents."""
-        vector = self.encode([picture])
-        return np.concatenate([_similarities(vector, own)[0] for own in self._shards])
+    def blocks(self) -> Iterator[np.ndarray]:
+        with self._store.checked():
+            yield from self._shards

@@ -5,26 +5,22 @@ from collections.abc import Mapping
 from nearsight._core.errors import NearsightError, choose
 from nearsight.datasets.documents import LANGUAGES
 from nearsight.datasets.sources import present
-from nearsight.search._ranking import TextRanker
+from nearsight.search._base import EmptyQuery, Query
+from nearsight.search._text_scores import TextScorer
 from nearsight.search._words import words
 
 MAX_QUERY_LENGTH = 10_000  # characters
 
-Query = str | Mapping[str, str]
 Words = dict[str, list[str]]  # by language
 
 
-class EmptyQuery(NearsightError):
-    """There is no word to search for."""
-
-
-def query_words(query: Query, ranker: TextRanker) -> Words:
+def query_words(query: Query, scorer: TextScorer) -> Words:
     texts = _texts(query)
     if not any(map(words, texts.values())):
         raise EmptyQuery("The query is empty. Give a word to search for.")
-    content = {key: ranker.analyser.content(text, key) for key, text in texts.items()}
+    content = {key: scorer.analyser.content(text, key) for key, text in texts.items()}
     if isinstance(query, str):
-        content = _without_false_friends(content, set(words(query)), ranker)
+        content = _without_false_friends(content, set(words(query)), scorer)
     if not any(content.values()):
         raise EmptyQuery(
             "The query has only stop words, such as 'the'. Add a word, or state its language."
@@ -33,7 +29,7 @@ def query_words(query: Query, ranker: TextRanker) -> Words:
 
 
 def in_one_language(query: Query) -> str:
-    """For the network, which knows English best."""
+    """The wording for the text encoder, which knows English best."""
     texts = _texts(query)
     return next(texts[language] for language in LANGUAGES if language in texts)
 
@@ -48,19 +44,19 @@ def _texts(query: Query) -> dict[str, str]:
     return texts
 
 
-def _without_false_friends(content: Words, typed: set[str], ranker: TextRanker) -> Words:
+def _without_false_friends(content: Words, typed: set[str], scorer: TextScorer) -> Words:
     """English "the" is not French tea, and German "die" has no English synonyms."""
-    stop_words = ranker.analyser.stop_words
+    stop_words = scorer.analyser.stop_words
 
-    def known(some: set[str], language: str) -> int:
-        stems = ranker.analyser.stems(list(some), language)
-        return sum(ranker.index.df(stem, language) > 0 for stem in stems)
+    def n_indexed(candidates: set[str], language: str) -> int:
+        stems = scorer.analyser.stems(list(candidates), language)
+        return sum(scorer.index.df(stem, language) > 0 for stem in stems)
 
-    if not known(set(content["en"]), "en"):
+    if not n_indexed(set(content["en"]), "en"):
         for language in ("de", "fr"):
-            if len(typed & stop_words[language]) + known(set(content[language]), language) > 1:
+            if len(typed & stop_words[language]) + n_indexed(set(content[language]), language) > 1:
                 content = content | {"en": []}
-    telling = typed.difference(*stop_words.values())
-    if telling and not known(telling, "en"):
+    distinctive = typed.difference(*stop_words.values())
+    if distinctive and not n_indexed(distinctive, "en"):
         return content
-    return {key: [w for w in own if w not in stop_words["en"]] for key, own in content.items()}
+    return {key: [w for w in terms if w not in stop_words["en"]] for key, terms in content.items()}

@@ -1,10 +1,10 @@
 """Queries in, hits out, by a stored index."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from math import isnan
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from nearsight._core.checks import check_count, check_method
 from nearsight._core.errors import NearsightError
@@ -12,27 +12,34 @@ from nearsight._core.paths import expanded
 from nearsight._core.progress import log
 from nearsight._storage.artifacts import index_store
 from nearsight.datasets.documents import LANGUAGES
+from nearsight.encoders import Encoder
 from nearsight.encoders.stored import matching_encoder
 from nearsight.media.files import located
 from nearsight.media.photos import load_photo
-from nearsight.search._feedback import TOP, rerank, text_similarities
+from nearsight.search._base import Query, Ranking
+from nearsight.search._feedback_ranker import FeedbackRanker
 from nearsight.search._files import read_text
-from nearsight.search._fusion import Fusion, Weights
-from nearsight.search._pictures import Pictures
-from nearsight.search._queries import Query, in_one_language, query_words
-from nearsight.search._ranking import Ranking, Settings, TextRanker
-from nearsight.search._shards import Shards
-from nearsight.search._wordnet import NO_WORDNET, find_wordnet
-
-DEPTH, VISUAL_DEPTH = 1000, 100
+from nearsight.search._fusion_ranker import FusionRanker
+from nearsight.search._pictures import StoredVectors, read_features
 
 
 @dataclass(frozen=True)
 class Hit:
-    """`texts` has the start of each language's text, and `parts` what each stage gave it.
+    """A document that a search found.
 
-    Under `best`, `score` is the sum of the parts. Under `paper` that holds in the top ten; below,
-    it follows `visual` where that is given, and else `feedback`.
+    Attributes
+    ----------
+    id : str
+        The document's id.
+    file : str or None
+        Its picture, if it has one.
+    score : float
+        Under `best`, the sum of the parts. Under `paper` that holds in the top ten. Below them it
+        follows the part "visual" where that is given, and else "feedback".
+    parts : dict
+        By the name of each stage, what it gave the document.
+    texts : dict
+        By language, the start of the document's text.
     """
 
     id: str
@@ -43,47 +50,92 @@ class Hit:
 
 
 class Searcher:
-    """Searches an index that `build_index` made. Several threads may search at once.
+    """Search a stored index, as `nearsight search query` does.
 
-    `method` defaults to the one it was built with. Without pictures, `best` ranks as `paper` does.
+    Several threads may search at once. `len(searcher)` is the number of documents. A pickle holds
+    the settings and the index's path.
+
+    Parameters
+    ----------
+    index : str or Path
+        The folder that `build_index` made.
+    method : {"best", "paper"} or None, default=None
+        `FusionRanker` or `FeedbackRanker`. None is the method that the index was built with.
+        Without pictures, `best` ranks as `paper` does.
+
+    Attributes
+    ----------
+    method : str
+        The method in use.
+    estimator : FusionRanker or FeedbackRanker
+        The fitted estimator. Its `set_params` changes how this searcher ranks.
+
+    Examples
+    --------
+    >>> from nearsight.search import Document, build_index
+    >>> texts = {"a": {"en": "A dog in the snow"}, "b": {"fr": "Un chien sur la plage"}}
+    >>> build_index("my-index", [Document(key, None, texts[key]) for key in texts]).documents
+    2
+    >>> [hit.id for hit in Searcher("my-index").search("plage")]
+    ['b']
     """
 
     def __init__(self, index: str | Path, *, method: str | None = None) -> None:
-        self._shelf, self._fusion = index_store(index), None
-        folder, facts = self._shelf.read()
-        self.method = check_method(facts["method"] if method is None else method)
-        with self._shelf.checked():
+        store = index_store(index)
+        folder, metadata = store.read()
+        self._folder = folder.parent
+        self.method = check_method(metadata["method"] if method is None else method)
+        self._encoder: Encoder | None = None
+        self._vectors: StoredVectors | None = None
+        self.estimator: FusionRanker | FeedbackRanker
+        with store.checked():
             stored = read_text(folder)
-            has_pictures = stored.picture_rows.max() >= 0
-            self._pictures = Pictures(folder, stored.picture_rows) if has_pictures else None
-            if has_pictures and self.method == "best" and "encoder" in facts:
-                deep = Shards(folder, "deep", int(stored.picture_rows.max()) + 1)
-                self._fusion = Fusion(
-                    np.concatenate([np.array(own) for own in deep], dtype=np.float32),
-                    stored.picture_rows,
-                    stored.index.has.max(axis=0),
-                    matching_encoder(facts, None, "index"),
-                )
-            elif has_pictures and self.method == "best":
+            self._documents, self._text = stored.documents, stored.scorer
+            has_picture = stored.picture_rows >= 0
+            n_pictures = int(has_picture.sum())
+            if n_pictures and self.method == "best" and "encoder" not in metadata:
                 log.warning("%s was built with --method paper, and is searched so.", index)
                 self.method = "paper"
-        self._home, self._documents = folder.parent, stored.documents
-        self._text = TextRanker(stored.index, stored.names, stored.analyser, find_wordnet())
-        if not self._text.wordnet:
-            log.warning(NO_WORDNET)
+            if n_pictures and self.method == "best":
+                self._encoder = matching_encoder(metadata, None, "index")
+                fusion = FusionRanker(
+                    text_encoder=self._encoder if self._encoder.reads_text else None
+                )
+                text_ranker = fusion._unfitted_text_ranker()._use(self._text, None, has_picture)
+                self.estimator = fusion._use(
+                    text_ranker, read_features(folder, n_pictures), has_picture
+                )
+            else:
+                self._vectors = StoredVectors(store, folder, n_pictures) if n_pictures else None
+                self.estimator = FeedbackRanker()._use(self._text, self._vectors, has_picture)
 
     def __len__(self) -> int:
         return len(self._documents)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        settings = self.estimator.get_params(deep=False)
+        return partial(type(self), method=self.method), (self._folder,), settings
+
+    def __setstate__(self, settings: dict[str, Any]) -> None:
+        self.estimator.set_params(**settings)
+
     def search(self, query: Query, top: int = 20) -> list[Hit]:
-        """A text, which is tried in every language; or texts by language, as `{"de": "Hund"}`."""
-        depth = max(check_count(top, "top"), DEPTH)
-        ranking = (
-            self._fuse(query, Weights(), depth)
-            if self._fusion
-            else self._rank(query, Settings(), depth)
-        )
-        hits = self._hits(ranking.take(slice(top)))
+        """Find the documents that match some words.
+
+        Parameters
+        ----------
+        query : str or mapping
+            A text, which is tried in every language; or texts by language, as `{"de": "Hund"}`.
+        top : int, default=20
+            The number of hits, at most.
+
+        Returns
+        -------
+        list of Hit
+            The best comes first.
+        """
+        depth = max(check_count(top, "top"), self.estimator.depth)
+        hits = self._hits(self.estimator.rank(query, depth)[:top])
         if not hits and not self._text.index.postings.nnz:
             log.warning(
                 "The index has no text in en, de or fr. Search it by an example picture, or build "
@@ -96,55 +148,36 @@ class Searcher:
         return hits
 
     def like(self, picture: str | Path, top: int = 20) -> list[Hit]:
-        """The pictures most like this one. A copy of it scores 1."""
+        """Find the pictures most like an example. A copy of it scores 1.
+
+        Parameters
+        ----------
+        picture : str or Path
+            The example's file.
+        top : int, default=20
+            The number of hits, at most.
+
+        Returns
+        -------
+        list of Hit
+            The best comes first.
+        """
         check_count(top, "top")
-        if not self._pictures:
-            raise NearsightError(f"{self._shelf.folder} was built without pictures.")
+        if not self.estimator.has_picture_.any():
+            raise NearsightError(f"{self._folder} was built without pictures.")
         example = load_photo(expanded(picture))
-        if self._fusion:
-            encoded = self._fusion.encoder.encode(picture, "key")
-            scores = (self._fusion.features @ encoded.features[0]).astype(float).round(3)
+        if self._encoder:
+            (features,) = self._encoder.encode(picture, "key").features
         else:
-            with self._shelf.checked():
-                scores = self._pictures.similarities_to(example)
-        ranking = Ranking(np.flatnonzero(self._pictures.rows >= 0), scores, {"visual": scores})
-        return self._hits(ranking.take(np.argsort(-scores, kind="stable")[:top]))
-
-    def _holds(self, name: str) -> bool:
-        return any(own[0] == name for own in self._documents)
-
-    def _fuse(self, query: Query, weights: Weights, depth: int = DEPTH) -> Ranking:
-        assert self._fusion is not None
-        text = self._rank(query, Settings(feedback="", visual=""), depth)
-        return self._fusion.rank(text, in_one_language(query), weights, depth)
-
-    def _rank(self, query: Query, settings: Settings, depth: int = DEPTH) -> Ranking:
-        if isinstance(query, str):  # a language that a hit has may not be one that was meant
-            settings = replace(settings, aggregate="maximum", normalise=True)
-        ranking = self._text.rank(query_words(query, self._text), settings, depth)
-        if settings.feedback:
-            ranking = self._feedback(ranking, settings.feedback)
-        if settings.visual and self._pictures and len(ranking.documents) > TOP:
-            with self._shelf.checked():
-                hits, top = ranking.documents[TOP:VISUAL_DEPTH], ranking.documents[:TOP]
-                similarities = self._pictures.similarities(hits, top)
-            if similarities is not None:
-                ranking = rerank(ranking, similarities, settings.visual, "visual")
-        return ranking
-
-    def _feedback(self, ranking: Ranking, reading: str) -> Ranking:
-        if len(ranking.documents) <= TOP:
-            return ranking
-        similarities = text_similarities(self._text.index, ranking.documents[:DEPTH])
-        return rerank(ranking, similarities, reading, "feedback")
+            assert self._vectors
+            (features,) = self._vectors.mixture.transform_light([example])
+        return self._hits(self.estimator.rank_like(features)[:top])
 
     def _hits(self, ranking: Ranking) -> list[Hit]:
-        hits, parts = [], {name: own.tolist() for name, own in ranking.parts.items()}
-        for place, number in enumerate(ranking.documents.tolist()):
+        hits, columns = [], {stage: values.tolist() for stage, values in ranking.parts.items()}
+        for rank, number in enumerate(ranking.documents.tolist()):
             name, file, relative, texts = self._documents[number]
-            file = file and located(file, relative, self._home)
-            own = {
-                stage: values[place] for stage, values in parts.items() if not isnan(values[place])
-            }
-            hits.append(Hit(name, file or None, float(ranking.scores[place]), own, dict(texts)))
+            file = file and located(file, relative, self._folder)
+            parts = {stage: v[rank] for stage, v in columns.items() if not isnan(v[rank])}
+            hits.append(Hit(name, file or None, float(ranking.scores[rank]), parts, dict(texts)))
         return hits

@@ -24,11 +24,15 @@ class WordNet:
         self._read = cache(lambda name: b"\n" + (folder / name).read_bytes())
         self.synonyms = lru_cache(4096)(self._synonyms)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle may be opened on another machine, so WordNet is looked for again."""
+        return find_wordnet, ()
+
     def _synonyms(self, word: str) -> list[str]:
         """The single words that share one of its commonest senses. "Child" is one of "children"."""
         found = []
         for part, rules in ENDINGS.items():
-            bases = [*self._line(f"{part}.exc", word)[1:], word]  # "men" are no workforce
+            bases = [*self._line(f"{part}.exc", word)[1:], word]  # irregular forms first
             for ending, base in (rule.split(":") for rule in rules.split()):
                 bases += [word.removesuffix(ending) + base] * word.endswith(ending)
             if entry := next(
@@ -41,7 +45,7 @@ class WordNet:
                     )
                     lemmas = synset[4 : 4 + 2 * int(synset[3], 16) : 2]
                     found += [lemma.partition("(")[0].lower() for lemma in lemmas]
-        return [each for each in dict.fromkeys(found) if each.isalpha() and each != word]
+        return [lemma for lemma in dict.fromkeys(found) if lemma.isalpha() and lemma != word]
 
     def _line(self, name: str, word: str) -> list[str]:
         """The fields of the line that starts with the word, by bisection: the lines are sorted."""

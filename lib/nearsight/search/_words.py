@@ -32,7 +32,7 @@ class Analyser:
     """An index stores its stop words, so that a later list cannot change what it matches."""
 
     def __init__(self, stop_words: Mapping[str, Iterable[str]]) -> None:
-        self.stop_words = {language: frozenset(own) for language, own in stop_words.items()}
+        self.stop_words = {language: frozenset(listed) for language, listed in stop_words.items()}
 
     @classmethod
     def standard(cls) -> Self:
@@ -41,8 +41,8 @@ class Analyser:
         lists = stopwords.STOPWORDS_EN_PLUS, stopwords.STOPWORDS_GERMAN, stopwords.STOPWORDS_FRENCH
         return cls(
             {
-                language: set(words(" ".join(own))) - set(ALSO_NOUNS.get(language, "").split())
-                for language, own in zip(STEMMERS, lists, strict=True)
+                language: set(words(" ".join(listed))) - set(ALSO_NOUNS.get(language, "").split())
+                for language, listed in zip(STEMMERS, lists, strict=True)
             }
         )
 

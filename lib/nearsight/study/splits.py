@@ -11,8 +11,6 @@ import numpy as np
 from nearsight._core.errors import NearsightError
 from nearsight._core.progress import log
 from nearsight._storage.fingerprint import digest
-from nearsight.captioning._labels import training_labels
-from nearsight.captioning._words import as_lines
 from nearsight.datasets import Dataset, Item, load_dataset
 from nearsight.datasets.catalogue import locate
 from nearsight.datasets.demo import DEMOS, demo_dataset
@@ -44,17 +42,13 @@ class Part:
         return [item.captions for item in self.items]
 
     @cached_property
-    def lines(self) -> list[bytes]:
-        """Each item's captions, ready for consensus."""
-        return [as_lines(captions) for captions in self.references]
+    def categories(self) -> list[tuple[str, ...]]:
+        return [item.labels for item in self.items]
 
     @cached_property
-    def labels(self) -> np.ndarray:
-        return training_labels([item.labels for item in self.items], self.references)
-
-    @cached_property
-    def key(self) -> str:
-        return digest(self.features, self.references, [item.labels for item in self.items])
+    def fingerprint(self) -> str:
+        """It stands for the data in cache keys."""
+        return digest(self.features, self.references, self.categories)
 
 
 @dataclass(frozen=True)
@@ -84,15 +78,19 @@ def open_dataset(
     """If a dataset lacks splits and some are needed, it is cut 70/15/15."""
     dataset = demo_dataset(name) if name in DEMOS else load_dataset(locate(name, data))
     splits = {
-        split: [item for item in own if item.captions or not captioned]
-        for split, own in dataset.splits.items()
+        split: [item for item in items if item.captions or not captioned]
+        for split, items in dataset.splits.items()
     }
-    if captioned and (lacking := sum(not item.captions for item in dataset.split("all"))):
-        log.warning("%s: %d items have no caption and are left out.", dataset.name, lacking)
+    if captioned and (n_uncaptioned := sum(not item.captions for item in dataset.split("all"))):
+        log.warning("%s: %d items have no caption and are left out.", dataset.name, n_uncaptioned)
     if needed and (list(splits) == ["train"] or dataset.validation_only):
         items = sorted(chain(*splits.values()), key=lambda item: digest(item.id))
-        held = len(items) * 15 // 100
-        splits = {"train": items[2 * held :], "tune": items[:held], "test": items[held : 2 * held]}
+        n_held_out = len(items) * 15 // 100
+        splits = {
+            "train": items[2 * n_held_out :],
+            "tune": items[:n_held_out],
+            "test": items[n_held_out : 2 * n_held_out],
+        }
     for split in needed:
         if len(splits.get(split, [])) < 2:
             raise NearsightError(

@@ -1,4 +1,4 @@
-"""Timing and weighing rivals fairly: in turn, in one process, on the same input."""
+"""Measuring time and memory fairly: in turn, in one process, on the same input."""
 
 import gc
 import time
@@ -13,7 +13,7 @@ SETTLE, NAP = 0.3, 0.02  # seconds: the longest wait for quiet, and each step of
 
 
 def _settle() -> None:
-    """Wait for the last rival's OpenMP or BLAS threads to stop spinning."""
+    """Wait for the last function's OpenMP or BLAS threads to stop spinning."""
     for _ in range(round(SETTLE / NAP)):
         used = time.process_time()
         time.sleep(NAP)
@@ -22,14 +22,14 @@ def _settle() -> None:
 
 
 def race(
-    rivals: Mapping[str, Callable[[], object]], rounds: int, least: float = 0.05
+    functions: Mapping[str, Callable[[], object]], rounds: int, least: float = 0.05
 ) -> dict[str, np.ndarray]:
-    """Seconds a call, for each round. In a round, each rival repeats for `least` seconds."""
-    seconds = {name: np.empty(rounds) for name in rivals}
-    for run in rivals.values():
+    """Seconds a call, for each round. In a round, each function repeats for `least` seconds."""
+    seconds = {name: np.empty(rounds) for name in functions}
+    for run in functions.values():
         run()
     for turn in range(rounds):
-        for name, run in rivals.items():
+        for name, run in functions.items():
             _settle()
             calls, start = 0, time.perf_counter()
             while not calls or time.perf_counter() - start < least:
@@ -50,16 +50,16 @@ def weigh(run: Callable[[], object]) -> int:
 
 
 def array_bytes(holder: object) -> int:
-    """Bytes of the arrays that `holder` keeps alive. Python's own vary from run to run."""
+    """Bytes of the arrays that `holder` keeps alive. Python's own objects vary from run to run."""
     seen, pending = {}, [holder]
     while pending:
-        own = pending.pop()
-        while isinstance(own, np.ndarray) and isinstance(own.base, np.ndarray):
-            own = own.base  # a view keeps the whole
-        if id(own) not in seen and not isinstance(own, type | ModuleType | FunctionType):
-            seen[id(own)] = own
-            pending += gc.get_referents(own)
-    return sum(own.nbytes for own in seen.values() if isinstance(own, np.ndarray))
+        value = pending.pop()
+        while isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):
+            value = value.base  # a view keeps the whole
+        if id(value) not in seen and not isinstance(value, type | ModuleType | FunctionType):
+            seen[id(value)] = value
+            pending += gc.get_referents(value)
+    return sum(value.nbytes for value in seen.values() if isinstance(value, np.ndarray))
 
 
 def peak_memory(run: Callable[..., object], *arguments: object) -> int:

@@ -38,10 +38,12 @@ def examples(
 
 
 def setup() -> pd.DataFrame:
-    facts = environment.hardware() | environment.versions()
-    return pd.DataFrame(facts.items(), columns=["part", "version"])
+    details = environment.hardware() | environment.versions()
+    return pd.DataFrame(details.items(), columns=["part", "version"])
 
 
 def finding(datasets: Sequence[Dataset], encoder: Encoder) -> str:
-    used = " and ".join(f"{each.name} ({len(each.split('all')):,} pictures)" for each in datasets)
+    used = " and ".join(
+        f"{dataset.name} ({len(dataset.split('all')):,} pictures)" for dataset in datasets
+    )
     return f"This run uses {used}, with {encoder.n_features:,} features from {encoder.name}."

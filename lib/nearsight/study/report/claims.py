@@ -34,14 +34,23 @@ def _resampled_means(*samples: np.ndarray) -> np.ndarray:
     return np.hstack([values.take(cases, axis=1).mean(axis=2) for cases in draws])
 
 
-def _middle(values: np.ndarray) -> tuple[float, float]:
+def _central_95(values: np.ndarray) -> tuple[float, float]:
     low, high = np.quantile(values, [0.025, 0.975], method="nearest")
     return float(low), float(high)
 
 
 def mean_interval(values: ArrayLike) -> tuple[float, float]:
     """The 95% bootstrap interval of a mean."""
-    return _middle(_resampled_means(np.asarray(values, float))[0])
+    return _central_95(_resampled_means(np.asarray(values, float))[0])
+
+
+def interval_text(values: ArrayLike) -> str:
+    return "{:.3f}–{:.3f}".format(*mean_interval(values))
+
+
+def gain_text(gains: ArrayLike) -> str:
+    """The mean of paired differences, with its interval."""
+    return "{:+.3f} ({:+.3f} to {:+.3f})".format(np.asarray(gains).mean(), *mean_interval(gains))
 
 
 def judge(
@@ -58,7 +67,7 @@ def judge(
     first, second = np.asarray(ours, float), np.asarray(other, float)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = float(first.mean() / second.mean())
-        low, high = _middle(np.divide(*_resampled_means(first, second)))
+        low, high = _central_95(np.divide(*_resampled_means(first, second)))
     if above < low and high < below:
         verdict = "holds"
     elif high <= above or low >= below:

@@ -1,4 +1,4 @@
-"""Rows of pictures with text, for `Chapter.gallery`."""
+"""Rows of pictures with text, for `Page.gallery`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -11,7 +11,6 @@ from nearsight._core.errors import NearsightError
 from nearsight.datasets.text_files import read_lines
 from nearsight.study.report.measurement import Measurement, describe
 from nearsight.study.report.record import read_record
-from nearsight.study.runner.profiles import PROFILES
 
 
 def _text(text: str) -> str:
@@ -28,7 +27,6 @@ def markdown_table(
 
 def write_report(run: Path, docs: Path, benchmarks: Path | None) -> Path:
     record = read_record(run)
-    profile = PROFILES[record["profile"]]
     for chapter in record["chapters"].values():
         if failure := chapter["failure"] or chapter.get("failed_rerun"):
             raise NearsightError(f"The run in {run} is incomplete: {failure}")
@@ -38,10 +36,11 @@ def write_report(run: Path, docs: Path, benchmarks: Path | None) -> Path:
     if not chapters:
         raise NearsightError(f"The run in {run} has no chapter with results.")
 
+    profile, notice = record["profile"], chapters[0]["settings"]["notice"]
     blocks = [
         "# Results",
-        f"`nearsight report` wrote this page from `python run_all.py --profile {profile.name}`; "
-        f"`make results` repeats both. {profile.notice} [Method](method.md) explains the verdicts, "
+        f"`nearsight report` wrote this page from `python run_all.py --profile {profile}`; "
+        f"`make results` repeats both. {notice} [Method](method.md) explains the verdicts, "
         "and [Data](data.md) describes and credits the datasets.",
     ]
     for chapter in chapters:
@@ -71,16 +70,16 @@ def _chapter(chapter: dict[str, Any], run: Path, docs: Path) -> list[str]:
         _text(chapter["finding"] + f" This run did without {absent}." * bool(absent)),
         markdown_table(["Claim", "Data", "Measure", "Ratio (95%)", "Needs", "Verdict"], claims),
     ]
-    for exhibit in chapter["exhibits"]:
-        blocks.append(_text(exhibit["caption"]))
-        if "file" in exhibit:
+    for result in chapter["exhibits"]:
+        blocks.append(_text(result["caption"]))
+        if "file" in result:
             (docs / "figures").mkdir(parents=True, exist_ok=True)
-            shutil.copy(run / exhibit["file"], docs / "figures")
+            shutil.copy(run / result["file"], docs / "figures")
             blocks.append(
-                f"![{_text(Path(exhibit['file']).stem[3:].replace('-', ' '))}]({exhibit['file']})"
+                f"![{_text(Path(result['file']).stem[3:].replace('-', ' '))}]({result['file']})"
             )
         else:
-            blocks.append(markdown_table(exhibit["columns"], exhibit["rows"], exhibit["numeric"]))
+            blocks.append(markdown_table(result["columns"], result["rows"], result["numeric"]))
     versions, seeds = chapter["versions"], ", ".join(map(str, chapter["seeds"]))
     encoders = " and ".join(chapter.get("encoders") or [chapter["settings"]["encoder"]])
     return [

@@ -38,7 +38,7 @@ class Measurement:
         agrees: bool | None = None,
     ) -> Self:
         ratios = np.divide(theirs, ours)
-        medians = (float(np.median(np.asarray(own)) * SCALES[unit]) for own in (ours, theirs))
+        medians = (float(np.median(np.asarray(values)) * SCALES[unit]) for values in (ours, theirs))
         spread = (float(summary(ratios)) for summary in (np.median, np.min, np.max))
         return cls(case, peer, unit, *medians, *spread, agrees)  # type: ignore[call-arg, arg-type]
 
@@ -51,14 +51,15 @@ def describe(measurements: Sequence[Measurement]) -> tuple[list[str], list[list[
     """Column names and rows, for people."""
     rows = [
         [
-            each.case,
-            f"{_figure(each.ours)} {each.unit}",
-            each.peer,
-            f"{_figure(each.theirs)} {each.unit}",
-            f"{_figure(each.ratio)}×"
-            + f" ({_figure(each.lowest)}–{_figure(each.highest)})" * (each.lowest < each.highest),
-            {True: "yes", False: "NO", None: "–"}[each.agrees],
+            result.case,
+            f"{_figure(result.ours)} {result.unit}",
+            result.peer,
+            f"{_figure(result.theirs)} {result.unit}",
+            f"{_figure(result.ratio)}×"
+            + f" ({_figure(result.lowest)}–{_figure(result.highest)})"
+            * (result.lowest < result.highest),
+            {True: "yes", False: "NO", None: "–"}[result.agrees],
         ]
-        for each in measurements
+        for result in measurements
     ]
     return ["Case", "Ours", "Peer", "Theirs", "Ratio", "Same answer"], rows

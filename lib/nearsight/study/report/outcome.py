@@ -7,7 +7,8 @@ import pandas as pd
 
 from nearsight.metrics import CaptionScores
 from nearsight.metrics.java import NO_JAVA, has_java
-from nearsight.study.report.claims import mean_interval
+from nearsight.metrics.meteor import aligner
+from nearsight.study.report.claims import interval_text
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,13 @@ class Outcome:
 
     def row(self) -> dict[str, object]:
         seeds = pd.DataFrame(scores.overall for scores in self.scores)
-        interval = "{:.3f}–{:.3f}".format(*mean_interval(self.cider))
-        spread = {"95% interval": interval, "SD over seeds": seeds["CIDEr"].std()}
+        spread = {"95% interval": interval_text(self.cider), "SD over seeds": seeds["CIDEr"].std()}
         return {"k": self.k, "m": self.m, **seeds.mean(), **spread}
+
+
+def prepare_to_score() -> None:
+    """METEOR takes ten seconds to load. Call this early, unless something is timed then."""
+    aligner.prepare()
 
 
 def scores_caption(subject: str, n_seeds: int) -> str:

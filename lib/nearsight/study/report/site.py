@@ -13,7 +13,6 @@ from pygments.formatters import HtmlFormatter
 
 from nearsight._core.markup import templates
 from nearsight.study.report.record import Record
-from nearsight.study.runner.profiles import PROFILES
 
 FILE_FOLDERS = ("tables", "figures", "captions")
 
@@ -28,9 +27,10 @@ class _Renderer(IPythonRenderer):
         return f'<div class="equation">{convert(body, display="block")}</div>'
 
 
-def write_site(folder: Path, record: Record) -> None:
+def write_site(folder: Path, record: Record, notice: str) -> None:
+    """`notice` is shown on every page."""
     chapters = record["chapters"]
-    shared = {"chapters": chapters, "notice": PROFILES[record["profile"]].notice}
+    shared = {"chapters": chapters, "notice": notice}
     for name, chapter in chapters.items():
         cells = nbformat.read(folder / "notebooks" / f"{name}.ipynb", as_version=4).cells
         page = templates.get_template("chapter.html").render(

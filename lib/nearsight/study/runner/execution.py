@@ -21,8 +21,9 @@ from nearsight.study.report.record import Record, new_record, read_record, write
 from nearsight.study.report.site import FILE_FOLDERS, write_site
 from nearsight.study.runner.interruption import Interruption
 from nearsight.study.runner.plan import Notebook
+from nearsight.study.runner.profiles import PROFILES
 
-# Python's last search for garbage takes seconds once torch is loaded.
+# Python's last garbage collection takes seconds once torch is loaded.
 QUICK_EXIT = "import atexit, gc; atexit.register(gc.freeze)"
 
 
@@ -43,8 +44,8 @@ def run(notebooks: Sequence[Notebook], profile: str, output: Path) -> bool:
         raise NearsightError(f"{output} holds a {record['profile']} run. Choose another --output.")
     (output / "notebooks").mkdir(parents=True, exist_ok=True)
     skipped, failures = record.setdefault("skipped", {}), []
-    for place, notebook in enumerate(notebooks, start=1):
-        print(f"[{place}/{len(notebooks)}] {notebook.name}", file=sys.stderr)
+    for number, notebook in enumerate(notebooks, start=1):
+        print(f"[{number}/{len(notebooks)}] {notebook.name}", file=sys.stderr)
         with Interruption() as interruption:
             if notebook.lacking:
                 skipped[notebook.name] = {"title": notebook.title, "reasons": notebook.lacking}
@@ -56,7 +57,7 @@ def run(notebooks: Sequence[Notebook], profile: str, output: Path) -> bool:
                 failures.append(chapter["failure"])
                 _say(chapter["failure"] or f"done in {chapter['seconds']} s")
             write_record(output, record)
-            write_site(output, record)
+            write_site(output, record, PROFILES[profile].notice)
     if names := [notebook.name for notebook in notebooks if notebook.lacking]:
         print(f"Skipped for want of data: {', '.join(names)}.", file=sys.stderr)
     return bool(failures) and not any(failures)
@@ -78,7 +79,7 @@ def _run_one(
             executed = Path(stage, "notebooks", notebook.file.name)
             executed.replace(output / "notebooks" / f"{notebook.name}.failed.ipynb")
         else:
-            _forget(notebook.name, earlier, output)
+            _remove_files(notebook.name, earlier, output)
             for file in list(Path(stage).glob("*/*")):
                 (output / file.parent.name).mkdir(exist_ok=True)
                 file.replace(output / file.relative_to(stage))
@@ -86,7 +87,7 @@ def _run_one(
     return chapter
 
 
-def _forget(name: str, chapter: dict[str, Any], output: Path) -> None:
+def _remove_files(name: str, chapter: dict[str, Any], output: Path) -> None:
     """Remove the files of a chapter's last run, which the next may not all replace."""
     (output / "notebooks" / f"{name}.failed.ipynb").unlink(missing_ok=True)
     for folder in FILE_FOLDERS:
@@ -98,7 +99,7 @@ def _forget(name: str, chapter: dict[str, Any], output: Path) -> None:
 def _execute(notebook: Notebook, output: Path, interruption: Interruption) -> dict[str, Any]:
     executed = output / "notebooks" / notebook.file.name
     executed.parent.mkdir()
-    summary = executed.with_suffix(".json")  # where `Chapter` leaves what it has to record
+    summary = executed.with_suffix(".json")  # where the `Recorder` leaves its record
     started, clock, failure = datetime.now(UTC), time.perf_counter(), ""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # it would repeat every warning
     try:
@@ -115,8 +116,8 @@ def _execute(notebook: Notebook, output: Path, interruption: Interruption) -> di
             extra_arguments=["--log-level=ERROR", f"--IPKernelApp.exec_lines={QUICK_EXIT}"],
         )
     except papermill.PapermillExecutionError as error:
-        ours = error.ename in ("NearsightError", "UnreadableFile")
-        failure = _failure(executed, error.evalue if ours else f"{error.ename}: {error.evalue}")
+        is_ours = error.ename in ("NearsightError", "UnreadableFile")
+        failure = _failure(executed, error.evalue if is_ours else f"{error.ename}: {error.evalue}")
     except DeadKernelError:
         failure = _failure(executed, "its Python process died, perhaps for want of memory.")
     if not failure and _last_started(executed)[2] != "completed":
@@ -139,8 +140,10 @@ def _last_started(executed: Path) -> tuple[int, str, str]:
     """The number in the source notebook, first line and status of the last cell that began."""
     added = {"injected-parameters", "papermill-error-cell-tag"}
     cells = nbformat.read(executed, as_version=4).cells
-    own = [cell for cell in cells if not added & set(cell.metadata.get("tags", []))]
-    begun = [cell for cell in own if cell.metadata.papermill.status != "pending"] or own[:1]
+    original = [cell for cell in cells if not added & set(cell.metadata.get("tags", []))]
+    begun = [cell for cell in original if cell.metadata.papermill.status != "pending"] or original[
+        :1
+    ]
     return len(begun), begun[-1].source.partition("\n")[0], begun[-1].metadata.papermill.status
 
 

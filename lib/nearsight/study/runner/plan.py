@@ -92,7 +92,7 @@ def plan(
     """The notebooks with their final parameters. Each takes only those that it declares."""
     choose(PROFILES, profile, "profile")
     notebooks = [read_notebook(file) for file in files]
-    declared = {name for each in notebooks for name in each.parameters} - set(RUN_OPTIONS)
+    declared = {name for notebook in notebooks for name in notebook.parameters} - set(RUN_OPTIONS)
     for name in overrides:
         if name in RUN_OPTIONS:
             raise NearsightError(f"Set {name} with --{name}, not with -p.")
@@ -102,18 +102,24 @@ def plan(
     data = expanded(data).absolute()
     options = {"profile": profile, "data": str(data), "output": str(output.absolute())}
     settings = {setting.name for setting in fields(Profile)}
-    for each in notebooks:
-        own = each.parameters
-        own |= {name: _typed(name, overrides[name], own[name]) for name in overrides if name in own}
-        own |= options
-        chosen = configure(profile, **{name: own[name] for name in own if name in settings})
-        if not 0 <= own.get("seed", 0) < 2**31:
+    for notebook in notebooks:
+        parameters = notebook.parameters
+        parameters |= {
+            name: _typed(name, overrides[name], parameters[name])
+            for name in overrides
+            if name in parameters
+        }
+        parameters |= options
+        chosen = configure(
+            profile, **{name: parameters[name] for name in parameters if name in settings}
+        )
+        if not 0 <= parameters.get("seed", 0) < 2**31:
             raise NearsightError("seed must be from 0 to 2147483647.")
-        if own.get("weights"):  # the notebooks run in another folder
-            own["weights"] = str(expanded(own["weights"]).absolute())
-            Encoder(chosen.encoder, weights=own["weights"])
-        found = availability(own, chosen, data)
-        own |= found.parameters
-        each.left_out.extend(found.left_out)
-        each.lacking.extend(found.lacking)
+        if parameters.get("weights"):  # the notebooks run in another folder
+            parameters["weights"] = str(expanded(parameters["weights"]).absolute())
+            Encoder(chosen.encoder, weights=parameters["weights"])
+        found = availability(parameters, chosen, data)
+        parameters |= found.parameters
+        notebook.left_out.extend(found.left_out)
+        notebook.lacking.extend(found.lacking)
     return notebooks

@@ -1,10 +1,12 @@
 """The three sizes of the study. They differ in data and sizes, never in code."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
 from nearsight._core.checks import check_bits, check_count
 from nearsight._core.errors import NearsightError, choose
+from nearsight._core.paths import expanded
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,22 @@ class Profile:
     @property
     def fisher_sizes(self) -> dict[str, tuple[int, ...]]:
         return {"N": self.fisher_ns, "K": self.fisher_ks, "D": self.fisher_ds}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Profile):
+    """A profile with a notebook's parameters applied, and the settings that are no profile's."""
+
+    data: Path
+    seed: int
+    weights: str | None
+
+    @property
+    def seeds(self) -> list[int]:
+        return list(range(self.seed, self.seed + self.n_seeds))
+
+    def profile_values(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Profile)}
 
 
 PROFILES = {
@@ -121,3 +139,8 @@ def configure(name: str, **overrides: Any) -> Profile:
     if short >= long and "short_bits" in overrides:  # other notebooks have no use for it
         raise NearsightError("short_bits must be less than long_bits.")
     return profile
+
+
+def settings_for(name: str, data: str, seed: int, weights: str, **overrides: Any) -> Settings:
+    profile = vars(configure(name, **overrides))
+    return Settings(**profile, data=expanded(data), seed=seed, weights=weights or None)

@@ -1,46 +1,46 @@
 """Captions from stored corpora, by the paper's method, the best, and the steps between."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from nearsight._core.arrays import unit_length
 from nearsight._core.progress import progress
-from nearsight._core.threads import one_blas_thread, spans, thread_map
-from nearsight.captioning import _best, build_corpus
-from nearsight.captioning._cider import Rarity
-from nearsight.captioning._defaults import default_k, default_m
-from nearsight.captioning._neighbourhoods import Finder, Neighbourhood
-from nearsight.captioning._projection import LEAST_TO_PROJECT, unit
-from nearsight.captioning._retriever import QUERIES_A_READ, Choice, Retriever, decide
-from nearsight.captioning._store import Store
+from nearsight.captioning import (
+    Caption,
+    Captioner,
+    ConsensusCaptioner,
+    Corpus,
+    RidgeCaptioner,
+    build_corpus,
+)
 from nearsight.datasets import Item
 from nearsight.encoders import Encoder
 from nearsight.media.files import is_clip
 from nearsight.media.frames import moments
 from nearsight.metrics import CaptionScorer
-from nearsight.study.chapter import Chapter
+from nearsight.study.chapters.beyond_the_papers.ablation import PAPER, Step
 from nearsight.study.chapters.beyond_the_papers.costs import picture_ms, text_ms
-from nearsight.study.chapters.beyond_the_papers.ladder import PAPER, Step
-from nearsight.study.report.claims import mean_interval
+from nearsight.study.inputs import Inputs
+from nearsight.study.report.claims import gain_text
 from nearsight.study.report.gallery import Row, picture_of
 from nearsight.study.splits import open_dataset
 
-SOFTNESS = 0.1  # of the weights by similarity, which the ridge weights are compared with
 COSINES = (1, 0.9999, 0.998, 0.9)  # with the exact features, as faster encoding leaves them
 MATCH = "picture–text match"
-
-Choose = Callable[[np.ndarray], list[str]]
+N_TIMED = 64  # queries
 
 
 @dataclass
 class Task:
-    """Items to caption, by split, and those to caption them from. Its corpora end with it."""
+    """Items to caption, by split, and those to caption them from. Its corpora are temporary."""
 
     name: str
     items: list[Item]
@@ -55,18 +55,18 @@ class Task:
         return self.queries["test"]
 
     @property
-    def frame(self) -> str:
-        return "key" if is_clip(self.test[0].file) else "middle"
+    def is_of_clips(self) -> bool:
+        return is_clip(self.test[0].file)
 
     @property
-    def m(self) -> int:
-        return _best.CLIP_M if is_clip(self.test[0].file) else _best.M
+    def frame(self) -> str:
+        return "key" if self.is_of_clips else "middle"
 
     @cached_property
     def scorers(self) -> dict[str, CaptionScorer]:
         return {
-            split: CaptionScorer(item.captions for item in own)
-            for split, own in self.queries.items()
+            split: CaptionScorer(item.captions for item in items)
+            for split, items in self.queries.items()
         }
 
     @cached_property
@@ -75,12 +75,12 @@ class Task:
         return self.build("best", self.items, self.encoder, self.frame)
 
     @cached_property
-    def retriever(self) -> _best.BestRetriever:
-        return _best.BestRetriever(Store(self.corpus), self.encoder)
+    def best(self) -> list[Caption]:
+        """What `nearsight caption` gives the test items."""
+        return list(self.captioner().caption_all(item.file for item in self.test))
 
-    @cached_property
-    def choices(self) -> list[Choice]:
-        return self.retriever.choose(self.features(self.test), None, self.m)
+    def captioner(self, estimator: ConsensusCaptioner | RidgeCaptioner | None = None) -> Captioner:
+        return Captioner(self.corpus, estimator=estimator, encoder=self.encoder)
 
     def features(self, items: Sequence[Item]) -> np.ndarray:
         return self.encoder.encode((item.file for item in items), "key").features
@@ -92,97 +92,84 @@ class Task:
         return folder
 
 
-def tasks(chapter: Chapter) -> list[Task]:
+def tasks(inputs: Inputs) -> list[Task]:
     """The first photo dataset; and any first of clips, with the last image corpus mixed in."""
-    profile, result = chapter.profile, []
-    sources = [(open_dataset(profile.datasets[0], chapter.data), list[Item]())]
-    if chapter.has(profile.clip_datasets[0]):
-        clips = open_dataset(profile.clip_datasets[0], chapter.data, ("train", "test"))
-        images = chapter.image_corpora() if chapter.has(*profile.image_corpora) else {}
+    settings, result = inputs.settings, []
+    sources = [(open_dataset(settings.datasets[0], settings.data), list[Item]())]
+    if inputs.has(settings.clip_datasets[0]):
+        clips = open_dataset(settings.clip_datasets[0], settings.data, ("train", "test"))
+        images = inputs.image_corpora() if inputs.has(*settings.image_corpora) else {}
         sources.append((clips, [*images.values()][-1].items if images else []))
     for dataset, more in sources:
         parts = {
-            split: chapter.encode(f"{dataset.name}, {split}", dataset.split(split)).items
+            split: inputs.encode(f"{dataset.name}, {split}", dataset.split(split)).items
             for split in ("train", "tune", "test")
             if len(dataset.splits.get(split, [])) > 1
         }
         tuning = {item.id for item in parts.get("tune", [])}  # MSVD's are training clips too
         items = [item for item in parts.pop("train") if item.id not in tuning] + more
-        result.append(Task(dataset.name, items, parts, chapter.best_encoder, profile.long_bits))
+        result.append(Task(dataset.name, items, parts, inputs.best_encoder, settings.long_bits))
     return result
 
 
-def by(retriever: Retriever, m: int | None = None) -> Choose:
-    return lambda features: [own.caption for own in retriever.choose(features, None, m)]
+def texts(captioner: Captioner, features: np.ndarray) -> list[str]:
+    return [result.caption for result in captioner.caption_features(features)]
 
 
-def _rescored(
-    corpus: Path, k: int, pick: Callable[[Neighbourhood], str], projected: bool
-) -> Choose:
-    store = Store(corpus)
-    with store.reading() as tables:
-        finder = Finder(tables, Retriever(store)._current(tables), projected)
+class Variant(NamedTuple):
+    """One step of the ablation: which features it takes, and what chooses the caption."""
 
-    def choose(features: np.ndarray) -> list[str]:
-        captions = []
-        for span in spans(len(features), QUERIES_A_READ):
-            with store.reading() as tables, one_blas_thread():
-                captions += thread_map(pick, finder.find(tables, features[span], k))
-        return captions
-
-    return choose
+    encoder: Encoder
+    frame: str
+    corpus: Path
+    estimator: ConsensusCaptioner | RidgeCaptioner
 
 
-def _ways(task: Task, paper: Encoder) -> dict[str, tuple[Encoder, str, Choose]]:
-    """Each step's encoder, frame and rule. One that would change nothing is left out."""
-    ours, frame = task.encoder, task.frame
-    with Store(task.corpus).reading() as tables:
-        size = tables.facts["items"], tables.facts["captions"]
-        rarity = Rarity(tables.lines(tables.sample(_best.RARITY_SAMPLE)))
-    k = default_k(*size)
+def variants(task: Task, paper_encoder: Encoder) -> dict[str, Variant]:
+    """A step that would change nothing is left out."""
+    encoder, frame = task.encoder, task.frame
 
-    def as_in_the_paper(encoder: Encoder, own: str) -> tuple[Encoder, str, Choose]:
-        name = "best" if (encoder, own) == (ours, frame) else f"{encoder.name} {own}"
-        return encoder, own, by(Retriever(Store(task.build(name, task.items, encoder, own))))
+    def as_in_the_paper(network: Encoder, frames: str) -> Variant:
+        name = "best" if (network, frames) == (encoder, frame) else f"{network.name} {frames}"
+        corpus = task.build(name, task.items, network, frames)
+        return Variant(network, frames, corpus, ConsensusCaptioner())
 
-    def by_bleu(near: Neighbourhood) -> str:
-        return decide(near.items, near.distances, default_m(k, *size), 0).caption
-
-    def by_cider(weigh: Callable[[Neighbourhood], np.ndarray]) -> Callable[[Neighbourhood], str]:
-        return lambda near: _best.leaders(near, weigh(near), rarity, 1)[0].caption
-
-    ways = {PAPER: as_in_the_paper(paper, "middle")}
-    if ours is not paper:
-        ways[f"{ours.name} features"] = as_in_the_paper(ours, "middle")
+    steps = {PAPER: as_in_the_paper(paper_encoder, "middle")}
+    if encoder is not paper_encoder:
+        steps[f"{encoder.name} features"] = as_in_the_paper(encoder, "middle")
     if frame == "key":
-        ways["three key frames"] = as_in_the_paper(ours, frame)
-    by_similarity = by_cider(lambda near: np.exp(near.cosines[-1] / SOFTNESS))
-    rules = {
-        "shortlist re-scored": _rescored(task.corpus, k, by_bleu, False),
-        "CIDEr, weighted by similarity": _rescored(task.corpus, _best.K, by_similarity, False),
-        "ridge weights": _rescored(task.corpus, _best.K, by_cider(_best.ridge_weights), False),
+        steps["three key frames"] = as_in_the_paper(encoder, frame)
+    best = RidgeCaptioner()
+    estimators: dict[str, ConsensusCaptioner | RidgeCaptioner] = {
+        "shortlist re-scored": ConsensusCaptioner(shortlist=best.shortlist),
+        "CIDEr, weighted by similarity": RidgeCaptioner(
+            weights="similarity", n_directions=0, n_finalists=1
+        ),
+        "ridge weights": RidgeCaptioner(n_directions=0, n_finalists=1),
     }
-    if size[0] >= LEAST_TO_PROJECT:
-        rules["learned projection"] = by(task.retriever, m=1)
-    if ours.reads_text:
-        rules[MATCH] = by(task.retriever)
-    return ways | {name: (ours, frame, rule) for name, rule in rules.items()}
+    if len(Corpus(task.corpus)) >= best.min_projection_items:
+        estimators["learned projection"] = RidgeCaptioner(n_finalists=1)
+    if encoder.reads_text:
+        estimators[MATCH] = best
+    return steps | {name: Variant(encoder, frame, task.corpus, e) for name, e in estimators.items()}
 
 
-def ablate(task: Task, paper: Encoder) -> list[Step]:
-    steps, ways = [], _ways(task, paper)
-    with progress(len(ways), task.name, "steps") as bar:
-        for name, (encoder, frame, choose) in ways.items():
+def ablate(task: Task, paper_encoder: Encoder) -> list[Step]:
+    """Clips are taken as pictures here, so that the table shows what the match does to them."""
+    steps, planned = [], variants(task, paper_encoder)
+    with progress(len(planned), task.name, "steps") as bar:
+        for name, (encoder, frame, corpus, estimator) in planned.items():
+            captioner = Captioner(corpus, estimator=estimator, encoder=encoder)
             features = {
-                split: encoder.encode((item.file for item in own), frame).features
-                for split, own in task.queries.items()
+                split: encoder.encode((item.file for item in items), frame).features
+                for split, items in task.queries.items()
             }
-            found = {split: choose(own) for split, own in features.items()}
-            scores = {split: task.scorers[split].score(own) for split, own in found.items()}
-            if is_kept := name != MATCH or task.m > 1:
+            found = {split: texts(captioner, rows) for split, rows in features.items()}
+            scores = {split: task.scorers[split].score(found[split]) for split in found}
+            if is_kept := name != MATCH or not task.is_of_clips:
                 task.captions[name] = found["test"]
-            timed, start = features["test"][:QUERIES_A_READ], time.perf_counter()
-            choose(timed)
+            timed, start = features["test"][:N_TIMED], time.perf_counter()
+            texts(captioner, timed)
             columns: dict[str, object] = {
                 **({"CIDEr on tune": scores["tune"].overall["CIDEr"]} if "tune" in scores else {}),
                 **{metric: scores["test"].overall[metric] for metric in ("BLEU-4", "METEOR")},
@@ -202,7 +189,7 @@ def table_caption(task: Task) -> str:
     if task.encoder.reads_text:
         text += (
             f" The match also takes {text_ms(task.encoder):.0f} ms for each of an item's "
-            f"{_best.M} leaders that is not yet in the cache."
+            f"{RidgeCaptioner().n_finalists} finalists that is not yet in the cache."
         )
     return text
 
@@ -211,13 +198,13 @@ def rounding(task: Task, seed: int) -> pd.DataFrame:
     """The test items' features are turned at random to each cosine. The corpus stays as it is."""
     exact, rows = task.features(task.test), []
     noise = np.random.default_rng(seed).normal(size=exact.shape).astype(np.float32)
-    noise = unit(noise - exact * (noise * exact).sum(axis=1, keepdims=True))
+    noise = unit_length(noise - exact * (noise * exact).sum(axis=1, keepdims=True))
     turned = (cosine * exact + (1 - cosine**2) ** 0.5 * noise for cosine in COSINES)
-    scores = task.scorers["test"].score_many(list(map(by(task.retriever, m=1), turned)))
-    for cosine, own in zip(COSINES, scores, strict=True):
-        change = own.cider - scores[0].cider
-        text = "{:+.3f} ({:+.3f} to {:+.3f})".format(change.mean(), *mean_interval(change))
-        rows.append({"cosine": f"{cosine:g}", "CIDEr": own.cider.mean(), "change": text})
+    captioner = task.captioner(RidgeCaptioner(n_finalists=1))
+    runs = task.scorers["test"].score_many([texts(captioner, features) for features in turned])
+    for cosine, run in zip(COSINES, runs, strict=True):
+        change = gain_text(run.cider - runs[0].cider)
+        rows.append({"cosine": f"{cosine:g}", "CIDEr": run.cider.mean(), "change": change})
     return pd.DataFrame(rows)
 
 

@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageEnhance, ImageOps
 
-from nearsight.captioning import Corpus
-from nearsight.captioning._best import BestRetriever
-from nearsight.captioning._retriever import Retriever
-from nearsight.captioning._store import Store
+from nearsight.captioning import Captioner, Corpus
 from nearsight.datasets import Item
 from nearsight.media import load_picture
-from nearsight.study.chapters.beyond_the_papers.captions import Task, by
-from nearsight.study.report.claims import Claim, judge, mean_interval
+from nearsight.study.chapters.beyond_the_papers.captions import Task, texts
+from nearsight.study.report.claims import Claim, gain_text, judge
 
 WRONG, WON_BACK = 0.3, 0.8
 REMEDIES = {"removed": False, "moved": True}
 EDITS: dict[str, tuple[Callable[[Image.Image], Image.Image], int]] = {  # and its JPEG quality
-    "saved at quality 40": (lambda own: own, 40),
-    "two thirds the size": (lambda own: own.resize((own.width * 2 // 3, own.height * 2 // 3)), 90),
-    "cropped by a tenth": (lambda own: ImageOps.crop(own, min(own.size) // 20), 90),
-    "a quarter brighter": (lambda own: ImageEnhance.Brightness(own).enhance(1.25), 90),
+    "saved at quality 40": (lambda image: image, 40),
+    "two thirds the size": (
+        lambda image: image.resize((image.width * 2 // 3, image.height * 2 // 3)),
+        90,
+    ),
+    "cropped by a tenth": (lambda image: ImageOps.crop(image, min(image.size) // 20), 90),
+    "a quarter brighter": (lambda image: ImageEnhance.Brightness(image).enhance(1.25), 90),
 }
 
 
@@ -40,11 +40,11 @@ class Cleaning:
 
 def spoil(items: list[Item], seed: int) -> tuple[list[Item], Counter[tuple[str, str]]]:
     """Deal 30% of the captions out again. Returns the items, and the (id, caption) that strayed."""
-    rng, captions = np.random.default_rng(seed), [own for item in items for own in item.captions]
-    places = rng.permutation(len(captions))[: round(WRONG * len(captions))]
+    rng, captions = np.random.default_rng(seed), [text for item in items for text in item.captions]
+    positions = rng.permutation(len(captions))[: round(WRONG * len(captions))]
     source = np.arange(len(captions))
-    source[places] = np.roll(places, 1)
-    dealt = (captions[place] for place in source)
+    source[positions] = np.roll(positions, 1)
+    dealt = (captions[position] for position in source)
     spoilt = [replace(item, captions=tuple(next(dealt) for _ in item.captions)) for item in items]
     strays = Counter(
         (item.id, caption)
@@ -62,23 +62,20 @@ def measure(task: Task, seed: int) -> Cleaning:
     for remedy, move in REMEDIES.items():
         folders[remedy] = shutil.copytree(spoilt, spoilt.with_name(remedy), dirs_exist_ok=True)
         misfits = Corpus(folders[remedy]).clean(remove=True, move=move).misfits
-    flagged = Counter((own.id, own.caption) for own in misfits)
+    flagged = Counter((misfit.id, misfit.caption) for misfit in misfits)
 
     features, cider = task.features(task.test), dict[str, dict[str, np.ndarray]]()
     for state, folder in folders.items():
-        store = Store(folder)
-        for method, own in (
-            ("paper", Retriever(store)),
-            ("best", BestRetriever(store, task.encoder)),
-        ):
-            cider.setdefault(method, {})[state] = (
-                task.scorers["test"].score(by(own)(features)).cider
-            )
+        for method in ("paper", "best"):
+            captions = texts(Captioner(folder, method=method, encoder=task.encoder), features)
+            cider.setdefault(method, {})[state] = task.scorers["test"].score(captions).cider
 
     hits = (flagged & strays).total()
     row = {"planted": strays.total(), "found": hits, "others flagged": flagged.total() - hits}
     true = {(item.id, caption) for item in task.items for caption in item.captions}
-    back = sum((own.home, own.caption) in true for own in misfits if own.home != own.id)
+    back = sum(
+        (misfit.home, misfit.caption) in true for misfit in misfits if misfit.home != misfit.id
+    )
     rows = [
         {"fault": "stray caption"} | row,
         {"fault": "stray caption, and its own picture", "planted": strays.total(), "found": back},
@@ -98,7 +95,7 @@ def _copies(task: Task) -> list[dict[str, object]]:
         edits[copies[-1].id, item.id] = name
     Corpus(folder).add(copies, encoder=task.encoder)
     findings = Corpus(folder).clean()
-    found = Counter(edits.get((own.id, own.original)) for own in findings.duplicates)
+    found = Counter(edits.get((copy.id, copy.original)) for copy in findings.duplicates)
     rows: list[dict[str, object]] = [
         {"fault": f"copy, {name}", "planted": planted, "found": found[name]}
         for name, planted in Counter(edits.values()).items()
@@ -122,10 +119,7 @@ def cider_table(result: Cleaning) -> pd.DataFrame:
             {"method": method, "misfits are": remedy}
             | {state: scores[state].mean() for state in ("intact", "spoilt")}
             | {"cleaned": scores[remedy].mean()}
-            | {
-                name: "{:+.3f} ({:+.3f} to {:+.3f})".format(own.mean(), *mean_interval(own))
-                for name, own in (("lost", lost), ("won back", won))
-            }
+            | {"lost": gain_text(lost), "won back": gain_text(won)}
             | {"share won back": won.mean() / lost.mean() if lost.mean() > 0 else np.nan}
         )
     return pd.DataFrame(rows)

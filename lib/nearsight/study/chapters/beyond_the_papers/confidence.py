@@ -1,4 +1,4 @@
-"""Does the confidence tell good captions from bad, and strange pictures from familiar ones?"""
+"""Does the confidence tell good captions from bad, and unfamiliar pictures from familiar ones?"""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,19 +6,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from nearsight.captioning._captioner import THRESHOLD
+from nearsight.captioning import RidgeCaptioner
 from nearsight.datasets import Item
 from nearsight.study.chapters.beyond_the_papers.captions import Task
 from nearsight.study.report.claims import Claim, judge
 from nearsight.study.report.style import BLACK, GREEN, GREY, panels, shared_legend, styled
 
-THRESHOLDS = (THRESHOLD, 0.1, 0.5)
+HIGHER_THRESHOLDS = (0.1, 0.5)
 
 
 def _outcomes(task: Task) -> tuple[np.ndarray, np.ndarray]:
     """Each test item's confidence and CIDEr."""
-    cider = task.scorers["test"].score([own.caption for own in task.choices]).cider
-    return np.array([own.confidence for own in task.choices]), cider
+    cider = task.scorers["test"].score([result.caption for result in task.best]).cider
+    return np.array([result.confidence for result in task.best]), cider
 
 
 @styled
@@ -33,7 +33,7 @@ def risk_and_coverage(tasks: Sequence[Task]) -> Figure:
             curve = values[order].cumsum() / answered
             axes.plot(coverage[shown], curve[shown], color=GREEN, label="most confident first")
             axes.axhline(values.mean(), color=GREY, linestyle="--", label="in any order")
-            at = max(1, int(np.sum(confidence >= THRESHOLD))) - 1
+            at = max(1, sum(result.confident for result in task.best)) - 1
             axes.plot(coverage[at], curve[at], "o", color=BLACK, label="the default threshold")
             axes.set_ylim(bottom=0)
         upper.set_title(task.name)
@@ -44,13 +44,14 @@ def risk_and_coverage(tasks: Sequence[Task]) -> Figure:
     return figure
 
 
-def refusals(task: Task, strangers: Mapping[str, Sequence[Item]]) -> pd.DataFrame:
+def refusals(task: Task, others: Mapping[str, Sequence[Item]]) -> pd.DataFrame:
     """The share that each threshold refuses: of the task's own test items, and of others."""
-    rows = []
-    for name, items in {task.name: task.test, **strangers}.items():
-        choices = task.retriever.choose(task.features(items), None, 1)
-        confidence = np.array([own.confidence for own in choices])
-        refused = {f"refused at {bound:g}": np.mean(confidence < bound) for bound in THRESHOLDS}
+    rows, captioner = [], task.captioner(RidgeCaptioner(n_finalists=1))
+    thresholds = captioner.min_confidence, *HIGHER_THRESHOLDS
+    for name, items in {task.name: task.test, **others}.items():
+        results = captioner.caption_features(task.features(items))
+        confidence = np.array([result.confidence for result in results])
+        refused = {f"refused at {bound:g}": np.mean(confidence < bound) for bound in thresholds}
         rows.append({"pictures": name, "items": len(confidence)} | refused)
     return pd.DataFrame(rows)
 

@@ -1,33 +1,30 @@
-"""What a network takes for one picture or one text, since the experiments read its cache."""
+"""What a network takes for one picture or one text. The experiments only read its cache."""
 
 import time
 from collections.abc import Callable
 from functools import cache
 
-import numpy as np
-
 from nearsight.encoders import Encoder
-from nearsight.encoders.catalogue import BATCH_SIZES, SIDE
+from nearsight.encoders.catalogue import NETWORKS
+from nearsight.encoders.timing import picture_batch, text_batch
 
 
-def ms_each(run: Callable[[], object], n: int = 1, calls: int = 2) -> float:
-    """The quickest call: the first loads the network, and later ones may be faster still."""
+def ms_per_item(run: Callable[[], object], n_items: int = 1, calls: int = 2) -> float:
+    """By the quickest call: the first loads the network, and later ones may be faster still."""
     seconds = []
     for _ in range(calls):
         start = time.perf_counter()
         run()
         seconds.append(time.perf_counter() - start)
-    return 1e3 * min(seconds) / n
+    return 1e3 * min(seconds) / n_items
 
 
 @cache
 def picture_ms(encoder: Encoder) -> float:
-    batch = np.zeros((BATCH_SIZES[encoder._device], SIDE, SIDE, 3), np.float32)
-    calls = 9 if encoder._network.family == "timm" else 3  # until it has been frozen
-    return ms_each(lambda: encoder._forward(batch), len(batch), calls)
+    calls = 9 if NETWORKS[encoder.name].family == "timm" else 3  # until it has been frozen
+    return ms_per_item(*picture_batch(encoder), calls)
 
 
 @cache
 def text_ms(encoder: Encoder) -> float:
-    texts = ["a text"] * 3 * BATCH_SIZES[encoder._device]
-    return ms_each(lambda: encoder._read(texts), len(texts), 3)
+    return ms_per_item(*text_batch(encoder), 3)

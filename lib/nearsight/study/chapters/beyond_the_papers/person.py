@@ -1,16 +1,17 @@
 """Our captions beside a held-out person's: their scores, and how much they say."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from nearsight.captioning._words import plain_words
+from nearsight.captioning.words import plain_words
 from nearsight.metrics import CaptionScorer
+from nearsight.study.chapters.beyond_the_papers.ablation import PAPER
 from nearsight.study.chapters.beyond_the_papers.captions import Task
-from nearsight.study.chapters.beyond_the_papers.ladder import PAPER
-from nearsight.study.report.claims import Claim, judge, mean_interval
+from nearsight.study.report.claims import Claim, interval_text, judge
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,14 @@ def compare(task: Task) -> list[Trial]:
     if len(cases) < 2:
         return []
     references = [task.test[n].captions for n in cases]
-    paper, *_, best = ([own[n] for n in cases] for own in task.captions.values())
+    paper, *_, best = ([texts[n] for n in cases] for texts in task.captions.values())
     scores = [
-        CaptionScorer(own[:turn] + own[turn + 1 :] for own in references).score_many(
-            [paper, best, [own[turn] for own in references]]
+        CaptionScorer(texts[:turn] + texts[turn + 1 :] for texts in references).score_many(
+            [paper, best, [texts[turn] for texts in references]]
         )
         for turn in range(min(5, *map(len, references)))
     ]
-    person = [own[n % len(own)] for n, own in enumerate(references)]
+    person = [texts[n % len(texts)] for n, texts in enumerate(references)]
     writers = {PAPER: paper, "the best method": best, "a held-out person": person}
     return [
         Trial(writer, np.mean([turn[n].cider for turn in scores], axis=0), captions)
@@ -43,23 +44,15 @@ def compare(task: Task) -> list[Trial]:
     ]
 
 
-def _rarities(task: Task, captions: Sequence[str]) -> np.ndarray:
+def _mean_idf(task: Task, captions: Sequence[str]) -> np.ndarray:
     """Of each caption: the mean over its words of log2(items ÷ items that use the word)."""
-    holders = (
-        pd.Series(
-            [
-                word
-                for item in task.items
-                for word in set(plain_words(" ".join(item.captions)).split())
-            ]
-        )
-        .value_counts()
-        .to_dict()
+    counts = Counter(
+        word for item in task.items for word in set(plain_words(" ".join(item.captions)).split())
     )
     return np.array(
         [
-            np.mean([np.log2(len(task.items) / holders.get(word, 1)) for word in words or [""]])
-            for words in (plain_words(own).split() for own in captions)
+            np.mean([np.log2(len(task.items) / counts.get(word, 1)) for word in words or [""]])
+            for words in (plain_words(caption).split() for caption in captions)
         ]
     )
 
@@ -74,11 +67,11 @@ def table(task: Task, trials: Sequence[Trial]) -> pd.DataFrame:
                 "data": task.name,
                 "captions by": trial.writer,
                 "CIDEr": trial.cider.mean(),
-                "95% interval": "{:.3f}–{:.3f}".format(*mean_interval(trial.cider)),
+                "95% interval": interval_text(trial.cider),
                 "share distinct": len(set(texts)) / len(texts),
                 "vocabulary": len(set(words)),
                 "words a caption": len(words) / len(texts),
-                "bits a word": _rarities(task, texts).mean(),
+                "bits a word": _mean_idf(task, texts).mean(),
             }
         )
     return pd.DataFrame(rows)
@@ -88,7 +81,7 @@ def claims(task: Task, trials: Sequence[Trial]) -> list[Claim]:
     if not trials:
         return []
     paper, best, person = trials
-    bits = (_rarities(task, trial.captions) for trial in (best, paper))
+    bits = (_mean_idf(task, trial.captions) for trial in (best, paper))
     return [
         judge(
             "Its CIDEr is as good as a person's",

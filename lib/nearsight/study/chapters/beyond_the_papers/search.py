@@ -1,55 +1,61 @@
 """Search with a network's features fused into the text scores."""
 
-import copy
 import time
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from nearsight.encoders import Encoder
 from nearsight.encoders.stored import features_of
-from nearsight.search._fusion import Fusion, Weights
-from nearsight.search._ranking import Settings
+from nearsight.search import FusionRanker
+from nearsight.study.chapters.beyond_the_papers.ablation import PAPER, Step
 from nearsight.study.chapters.beyond_the_papers.costs import text_ms
-from nearsight.study.chapters.beyond_the_papers.ladder import PAPER, Step
-from nearsight.study.chapters.image_search.exhibits import CAVEATS
-from nearsight.study.chapters.image_search.judged import Judged
+from nearsight.study.chapters.image_search.judged import Judged, Settings
+from nearsight.study.chapters.image_search.tables import CAVEATS
 
 
 def ablate(data: Judged, encoder: Encoder) -> list[Step]:
-    """On the index of chapter 7, with the features that `search build` would have stored."""
-    searcher, ways = copy.copy(data.searcher), dict[str, Settings | Weights]({PAPER: Settings()})
-    alone = "the picture alone, as if nothing had text"
-    if searcher._pictures:
-        rows = searcher._pictures.rows
-        files = [Path(data.documents[n].file or "") for n in np.flatnonzero(rows >= 0)]
-        features, has_text = features_of(files, encoder), searcher._text.index.has.max(axis=0)
-        searcher._fusion = Fusion(features.astype(np.float32), rows, has_text, encoder)
-        ways["look-alikes, in place of feedback"] = Weights(picture=0)
-        if encoder.reads_text:
-            ways |= {"picture–text match": Weights(), alone: Weights(words=0, look_alike=0)}
-    data = replace(data, searcher=searcher)
-    textless = {own.id for own in data.documents if not any(own.texts.values())}
-    wanted = {
-        topic: {name for name, grade in own.items() if grade > 0} & textless
-        for topic, own in data.qrels.items()
-    }
-
-    steps = []
-    for name, way in ways.items():
-        scores, start = data.scores(way), time.perf_counter()
-        ranked = {topic: data.ranked(topic, way) for topic in data.topics}
-        ms = 1e3 * (time.perf_counter() - start) / len(ranked)
-        found = sum(own.id in wanted[topic] for topic, hits in ranked.items() for own in hits)
-        columns = {
-            "P@10": scores["P@10"].mean(),
-            "relevant pictures without text, found": found
-            / (sum(map(len, wanted.values())) or np.nan),
-            "ms a query": ms,
-        }
-        steps.append(Step(name, scores["MAP"].to_numpy(), columns, is_kept=name != alone))
+    """From chapter 7's ranker to a `FusionRanker` on the features that `search build` stores."""
+    steps, has_picture = [_step(PAPER, data, {})], data.ranker.has_picture_
+    if not has_picture.any():
+        return steps
+    files = [Path(document.file or "") for document in data.documents]
+    ranker = FusionRanker(text_encoder=encoder if encoder.reads_text else None).fit(
+        [document.texts for document in data.documents],
+        features=features_of(list(compress(files, has_picture)), encoder),
+        has_picture=has_picture,
+        names=[doc.name or file.name for doc, file in zip(data.documents, files, strict=True)],
+    )
+    fused = replace(data, ranker=ranker)
+    steps.append(_step("look-alikes, in place of feedback", fused, {"picture_weight": 0}))
+    if encoder.reads_text:
+        steps.append(_step("picture–text match", fused, {}))
+        alone = {"words_weight": 0, "look_alike_weight": 0}
+        steps.append(
+            _step("the picture alone, as if nothing had text", fused, alone, is_kept=False)
+        )
     return steps
+
+
+def _step(name: str, data: Judged, settings: Settings, is_kept: bool = True) -> Step:
+    scores, start = data.scores(settings), time.perf_counter()
+    rankings = data.rankings(settings)
+    ms = 1e3 * (time.perf_counter() - start) / len(rankings)
+    textless = {document.id for document in data.documents if not any(document.texts.values())}
+    wanted = {
+        topic: {document for document, grade in grades.items() if grade > 0} & textless
+        for topic, grades in data.qrels.items()
+    }
+    n_found = sum(hit.id in wanted[topic] for topic, hits in rankings.items() for hit in hits)
+    n_wanted = sum(map(len, wanted.values()))
+    columns = {
+        "P@10": scores["P@10"].mean(),
+        "relevant pictures without text, found": n_found / (n_wanted or np.nan),
+        "ms a query": ms,
+    }
+    return Step(name, scores["MAP"].to_numpy(), columns, is_kept)
 
 
 def table_caption(data: Judged, encoder: Encoder) -> str:

@@ -1,54 +1,41 @@
 """Annotation with a network's features as further kernels."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from nearsight._storage.cache import Cache, source_digest
-from nearsight._storage.fingerprint import digest
-from nearsight.annotation import KernelWeightedSVM
-from nearsight.annotation._deep import Deep
+from nearsight.annotation import FeatureKernels
 from nearsight.encoders import Encoder
 from nearsight.encoders.stored import features_of
 from nearsight.media.photos import load_photo
-from nearsight.metrics.annotation import by_concept
-from nearsight.study.chapters.beyond_the_papers.costs import ms_each, picture_ms
-from nearsight.study.chapters.beyond_the_papers.ladder import PAPER, Step
-from nearsight.study.chapters.kernel_svm.measuring import Measured
+from nearsight.study.chapters.beyond_the_papers.ablation import PAPER, Step
+from nearsight.study.chapters.beyond_the_papers.costs import ms_per_item, picture_ms
+from nearsight.study.chapters.kernel_svm.measuring import Kernels, Measured
+from nearsight.study.chapters.kernel_svm.runs import run
+from nearsight.study.chapters.kernel_svm.tables import precisions, vector_megabytes
 
 
 def ablate(data: Measured, encoder: Encoder, seed: int) -> list[Step]:
-    n, features = (
-        len(data.train),
-        features_of([own.file for own in data.train + data.test], encoder),
+    files = [item.file for item in data.train + data.test]
+    train, test = np.split(features_of(files, encoder), [len(data.train)])
+    feature_kernels, picture = FeatureKernels(), load_photo(data.test[0].file)
+    deep = Kernels(
+        list(feature_kernels.fit_transform(train)), list(feature_kernels.transform(test))
     )
-    deep, (*fisher, tags) = Deep(features[:n]), data.distances
-    distances = list(np.concatenate([deep.distances(), deep.distances(features[n:])], axis=1))
-    picture = load_photo(data.test[0].file)
-    ms = {
-        "fisher": ms_each(lambda: data.visual.distances(data.visual.shard([picture]))),
-        "deep": picture_ms(encoder) + ms_each(lambda: deep.distances(features[:1])),
-    }
-    megabytes = {
-        "fisher": n * sum(own.nbytes for own in data.visual.shard([picture])) / 1e6,
-        "deep": features[:n].nbytes / 1e6,
+    costs = {
+        "ms a photo": {
+            "fisher": ms_per_item(lambda: data.fisher.transform([picture])),
+            "deep": picture_ms(encoder) + ms_per_item(lambda: feature_kernels.transform(test[:1])),
+        },
+        "model, MB": {"fisher": vector_megabytes(data), "deep": train.nbytes / 1e6},
     }
 
-    def step(name: str, kernels: Sequence[np.ndarray], *parts: str, is_kept: bool = True) -> Step:
-        def compute() -> np.ndarray:
-            svm = KernelWeightedSVM(random_state=seed).fit([k[:n] for k in kernels], data.truth[:n])
-            return svm.decision_function([own[n:] for own in kernels])
-
-        code = source_digest("annotation", "study/beyond/tags.py")
-        key = digest(data.key, features if "deep" in parts else 0, code, seed, name)
-        precisions = by_concept(data.test_truth, Cache("experiments").array(key, compute))
-        costs = {"ms a photo": ms, "model, MB": megabytes}
-        columns = {title: sum(own[part] for part in parts) for title, own in costs.items()}
-        return Step(name, precisions[~np.isnan(precisions)], dict(columns), is_kept)
+    def step(name: str, kernels: Kernels, *parts: str, tags: bool = True) -> Step:
+        columns = {title: sum(cost[part] for part in parts) for title, cost in costs.items()}
+        scores = precisions(data, run(data, kernels, seed, tags))
+        return Step(name, scores, dict(columns), is_kept=tags)
 
     return [
-        step(PAPER, [*fisher, tags], "fisher"),
-        step(f"{encoder.name} kernels too", [*fisher, *distances, tags], "fisher", "deep"),
-        step("without the Fisher kernels", [*distances, tags], "deep"),
-        step("without the tags too", distances, "deep", is_kept=False),
+        step(PAPER, data.visual, "fisher"),
+        step(f"{encoder.name} kernels too", data.visual.joined(deep), "fisher", "deep"),
+        step("without the Fisher kernels", deep, "deep"),
+        step("without the tags too", deep, "deep", tags=False),
     ]

@@ -3,7 +3,6 @@
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,9 @@ import pandas as pd
 
 from nearsight._core.errors import NearsightError
 from nearsight._core.progress import progress
-from nearsight.captioning._retriever import Retriever
-from nearsight.captioning._store import Store
-from nearsight.captioning._tables import Tables
+from nearsight.captioning import Captioner, Corpus
+from nearsight.captioning.database import CorpusDatabase
+from nearsight.encoders import Encoder
 from nearsight.metrics import CaptionScorer
 from nearsight.study.report.claims import AS_GOOD, Claim, judge
 from nearsight.study.splits import FRAMES, Clips, Part
@@ -23,76 +22,81 @@ STEPS = 13
 REFIT = STEPS + 1  # the last step's items, with hash functions fitted again
 
 
-def _steps(store: Store, corpus: Part, bits: int, seed: int) -> Iterator[float]:
-    """Change the store step by step, giving the seconds that each took."""
-
-    def insert(tables: Tables, rows: np.ndarray) -> None:
-        items = [corpus.items[row] for row in rows]
-        tables.insert(items, [item.id for item in items], corpus.features[rows])
-
+def _steps(
+    database: CorpusDatabase, corpus: Part, encoder: Encoder, bits: int, seed: int
+) -> Iterator[float]:
+    """Change the stored corpus step by step, and yield the seconds that each step took."""
     parts = np.array_split(np.random.default_rng(seed).permutation(len(corpus)), STEPS)
     for step in range(1, REFIT + 1):
         start = time.perf_counter()
-        with store.creating() if step == 1 else store.writing() as tables:
+        with database.creating(encoder, "middle") if step == 1 else database.writing() as tables:
             if step < REFIT:
-                insert(tables, parts[step - 1])
+                items = [corpus.items[row] for row in parts[step - 1]]
+                tables.insert(items, [item.id for item in items], corpus.features[parts[step - 1]])
             if step in (1, REFIT):
                 tables.refit("sdh", bits, seed)
         yield time.perf_counter() - start
 
 
 def grow(
-    images: Mapping[str, Part], clips: Sequence[Clips], bits: int, seeds: Sequence[int]
+    images: Mapping[str, Part],
+    clips: Sequence[Clips],
+    encoder: Encoder,
+    bits: int,
+    seeds: Sequence[int],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Scores (a row for each step, dataset and frame) and costs (a row for each step)."""
     for name, corpus in images.items():
         if len(corpus) < 2 * STEPS:
             raise NearsightError(f"{name} needs {2 * STEPS} items to grow in {STEPS} steps.")
-    tests = {(each.name, frame): each.test[frame] for each in clips for frame in FRAMES}
+    tests = {(c.name, frame): c.test[frame] for c in clips for frame in FRAMES}
     runs: list[dict[str, Any]] = []
     costs = []
     with progress(len(images) * len(seeds) * REFIT, "Growing", "steps") as bar:
         for name, seed in ((name, seed) for name in images for seed in seeds):
             with tempfile.TemporaryDirectory() as folder:
-                store = Store(Path(folder))
-                for step, seconds in enumerate(_steps(store, images[name], bits, seed), start=1):
-                    captions, cost = _caption(store, tests)
+                database = CorpusDatabase(folder)
+                steps = _steps(database, images[name], encoder, bits, seed)
+                for step, seconds in enumerate(steps, start=1):
+                    captions, cost = _caption(database, tests)
                     where = {"corpus": name, "ordering": seed, "step": step, "items": cost["items"]}
                     costs.append(where | {"seconds to add": seconds} | cost)
                     runs += [
-                        where | {"dataset": dataset, "frame": frame, "captions": own}
-                        for (dataset, frame), own in captions.items()
+                        where | {"dataset": dataset, "frame": frame, "captions": texts}
+                        for (dataset, frame), texts in captions.items()
                     ]
                     bar.update()
-    for each in clips:
-        own = [run for run in runs if run["dataset"] == each.name]
-        scorer = CaptionScorer(each.test["middle"].references)
-        for run, scores in zip(
-            own, scorer.score_many([run.pop("captions") for run in own]), strict=True
-        ):
-            run |= scores.overall | {"each": scores.cider}
+    for dataset_clips in clips:
+        dataset_runs = [run for run in runs if run["dataset"] == dataset_clips.name]
+        scorer = CaptionScorer(dataset_clips.test["middle"].references)
+        all_scores = scorer.score_many([run.pop("captions") for run in dataset_runs])
+        for run, scores in zip(dataset_runs, all_scores, strict=True):
+            run |= scores.overall | {"per clip": scores.cider}
     return pd.DataFrame(runs), pd.DataFrame(costs)
 
 
 def _caption(
-    store: Store, tests: Mapping[tuple[str, str], Part]
+    database: CorpusDatabase, tests: Mapping[tuple[str, str], Part]
 ) -> tuple[dict[tuple[str, str], list[str]], dict[str, float]]:
-    retriever, start = Retriever(store), time.perf_counter()
+    captioner, start = Captioner(database.folder, method="paper"), time.perf_counter()
     captions = {
-        key: [choice.caption for choice in retriever.choose(test.features, None, None)]
+        key: list(map(str, captioner.caption_features(test.features)))
         for key, test in tests.items()
     }
+    seconds = time.perf_counter() - start
     return captions, {
-        "items": retriever.facts["items"],
-        "ms a caption": 1000 * (time.perf_counter() - start) / sum(map(len, tests.values())),
-        "MiB in memory": array_bytes(retriever) / 2**20,
-        "MiB on disk": store.file.stat().st_size / 2**20,
+        "items": len(Corpus(database.folder)),
+        "ms a caption": 1000 * seconds / sum(map(len, tests.values())),
+        "MiB in memory": array_bytes(captioner) / 2**20,
+        "MiB on disk": database.file.stat().st_size / 2**20,
     }
 
 
 def _cider(runs: pd.DataFrame, step: int) -> np.ndarray:
     """Each clip's CIDEr from its middle frame, averaged over the orderings."""
-    return np.mean(list(runs[(runs["step"] == step) & (runs["frame"] == "middle")]["each"]), axis=0)
+    return np.mean(
+        list(runs[(runs["step"] == step) & (runs["frame"] == "middle")]["per clip"]), axis=0
+    )
 
 
 def claims(scores: pd.DataFrame) -> list[Claim]:

@@ -22,7 +22,7 @@ from nearsight.study.timing import array_bytes, race
 FC7 = 4096
 K = 100
 BATCHES = (1, 32)
-MOST_FLOATS = 125_000  # 2 GB, far more than any processor's cache
+MAX_FLOATS = 125_000  # 2 GB, far more than any processor's cache
 PAPER_CORPORA = {"MSVD (Y2T)": 1_970, "COCO 2014": 123_287}
 FLOATS, CODES, SHORT_CODES = "4,096 floats", "512 bits", "64 bits"
 
@@ -52,8 +52,8 @@ def memory(seed: int, n: int = 8192) -> pd.DataFrame:
 
 
 def _float_search(size: int, rng: np.random.Generator) -> Callable[[np.ndarray], object]:
-    """Past `MOST_FLOATS`, an equal part of the corpus is scanned once for each such part."""
-    passes = -(-size // MOST_FLOATS)
+    """Past `MAX_FLOATS`, an equal part of the corpus is scanned once for each such part."""
+    passes = -(-size // MAX_FLOATS)
     index = FloatIndex(FC7)
     for rows in spans(size // passes, 8192):
         index.add(rng.random((rows.stop - rows.start, FC7), np.float32))
@@ -71,16 +71,16 @@ def search_times(sizes: Sequence[int], seed: int, rounds: int = 5) -> pd.DataFra
             short = filled(HammingIndex(64), codes[:, :8])
             for batch in BATCHES:
                 queries = random_codes(batch, 512, rng)
-                rivals = {
+                searches = {
                     FLOATS: partial(floats, rng.random((batch, FC7), np.float32)),
                     f"{CODES}, faiss": partial(peer.search, queries, K),
                     CODES: partial(ours.search, queries, K),
                     SHORT_CODES: partial(short.search, queries[:, :8], K),
                 }
                 rows += [
-                    {"items": size, "batch": batch, "search": name, "ms": 1000 * each / batch}
-                    for name, seconds in race(rivals, rounds, least=0.02).items()
-                    for each in seconds
+                    {"items": size, "batch": batch, "search": name, "ms": 1000 * duration / batch}
+                    for name, seconds in race(searches, rounds, least=0.02).items()
+                    for duration in seconds
                 ]
                 bar.update()
     return pd.DataFrame(rows)
@@ -90,14 +90,14 @@ def search_times(sizes: Sequence[int], seed: int, rounds: int = 5) -> pd.DataFra
 def plot_times(times: pd.DataFrame) -> Figure:
     figure, (row,) = style.panels(1, len(BATCHES), 3.2, sharey=True)
     colours = (style.BLACK, style.GREY, style.GREEN, style.BLUE)
-    for axes, (batch, own) in zip(row, times.groupby("batch"), strict=True):
-        searches = own.groupby("search", sort=False)
+    for axes, (batch, runs_of_batch) in zip(row, times.groupby("batch"), strict=True):
+        searches = runs_of_batch.groupby("search", sort=False)
         for (name, runs), colour, marker in zip(searches, colours, "sxov", strict=True):
             style.band(axes, runs.groupby("items")["ms"], "median", colour, name, marker=marker)
         title = "One query at a time" if batch == 1 else f"{batch} queries at once"
         axes.set(title=title, xlabel="items in the corpus", yscale="log")
         style.plain_log_labels(axes)
-        style.log_ticks(axes, own["items"])
+        style.log_ticks(axes, runs_of_batch["items"])
     row[0].set_ylabel("milliseconds a query")
     style.shared_legend(figure)
     return figure
@@ -108,9 +108,11 @@ def claims(sizes: pd.DataFrame, times: pd.DataFrame, items: int) -> list[Claim]:
     size = sizes.set_index("stored as")["bytes an item"]
     text, measure = "512-bit codes take 1/256 of the memory", "bytes, floats ÷ codes"
     verdicts = [judge(text, "random vectors", measure, [size[FLOATS]], [size[CODES]], above=253)]
-    for batch, own in times[times["items"] == items].groupby("batch"):
+    for batch, runs_of_batch in times[times["items"] == items].groupby("batch"):
         how = "one query at a time" if batch == 1 else f"{batch} queries at once"
         text, data = f"Search is 64 times faster, {how}", f"{items:,} random vectors"
-        floats, codes = (own[own["search"] == name]["ms"] for name in (FLOATS, CODES))
+        floats, codes = (
+            runs_of_batch[runs_of_batch["search"] == name]["ms"] for name in (FLOATS, CODES)
+        )
         verdicts.append(judge(text, data, "time, floats ÷ codes", floats, codes, above=64))
     return verdicts

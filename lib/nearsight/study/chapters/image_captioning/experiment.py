@@ -7,13 +7,14 @@ import pandas as pd
 
 from nearsight._core.progress import progress
 from nearsight.metrics import CaptionScorer
-from nearsight.study.methods import (
-    HASHER_NAMES,
+from nearsight.study.experiments import (
+    HASHERS,
     NN,
     SUPERVISED_NN,
     Method,
-    consensus_captions,
-    nearest,
+    outcome_of,
+    predict,
+    predict_grid,
 )
 from nearsight.study.report.claims import AS_GOOD, Claim, judge
 from nearsight.study.report.gallery import Row, picture_of, strip
@@ -26,21 +27,21 @@ HOLDS, COLLAPSES = 0.9, 0.8  # shares of its long codes' CIDEr that a hasher kee
 
 def methods(profile: Profile) -> list[Method]:
     lengths = (profile.long_bits, profile.short_bits)
-    return [NN, SUPERVISED_NN, *(Method(name, bits) for bits in lengths for name in HASHER_NAMES)]
+    return [NN, SUPERVISED_NN, *(Method(name, bits) for bits in lengths for name in HASHERS)]
 
 
 def sweep(photos: Splits, profile: Profile, seed: int) -> pd.DataFrame:
     """Every method's scores on the tuning split, for every k and m."""
     settings, runs = [], []
     for method in methods(profile):
-        ids, _ = nearest(method, photos.train, [photos.tune, photos.test], seed, max(profile.ks))
-        for (k, m), captions in consensus_captions(
-            photos.train, ids, profile.ks, profile.ms
-        ).items():
+        grid = predict_grid(method, photos.train, photos.tune, seed, profile.ks, profile.ms)
+        for (k, m), captions in grid.items():
             settings.append({"method": str(method), "k": k, "m": m})
             runs.append(captions)
     scores = CaptionScorer(photos.tune.references).score_many(runs)
-    return pd.DataFrame(own | each.overall for own, each in zip(settings, scores, strict=True))
+    return pd.DataFrame(
+        setting | run.overall for setting, run in zip(settings, scores, strict=True)
+    )
 
 
 def best_setting(tuning: pd.DataFrame) -> tuple[int, int]:
@@ -53,23 +54,24 @@ def evaluate(
 ) -> dict[str, Outcome]:
     """The baselines, and each method at the k and m of its best tuning CIDEr."""
     scorer = CaptionScorer(photos.test.references)
-    outcomes = _baselines(photos, scorer, seeds)
+    outcomes = {}
     with progress(len(methods(profile)), "Testing", "methods") as bar:
         for method in methods(profile):
             k, m = best_setting(tuning[tuning["method"] == str(method)])
-            found = [
-                nearest(method, photos.train, [photos.tune, photos.test], seed, max(profile.ks))[1]
+            runs = [
+                predict(method, photos.train, photos.test, seed, k, m)
                 for seed in (seeds[:1] if method == NN else seeds)
             ]
-            runs = [consensus_captions(photos.train, ids, [k], [m])[k, m] for ids in found]
-            outcomes[str(method)] = Outcome(scorer.score_many(runs), runs[0], found[0], k, m)
+            outcomes[str(method)] = outcome_of(runs, scorer)
             bar.update()
-    return outcomes | _human(photos)
+    return _baselines(photos, outcomes[str(NN)], scorer, seeds) | outcomes | _human(photos)
 
 
-def _baselines(photos: Splits, scorer: CaptionScorer, seeds: Sequence[int]) -> dict[str, Outcome]:
-    stored = photos.train.references
-    closest = nearest(NN, photos.train, [photos.tune, photos.test], 0)[1][:, 0]
+def _baselines(
+    photos: Splits, exact: Outcome, scorer: CaptionScorer, seeds: Sequence[int]
+) -> dict[str, Outcome]:
+    assert exact.neighbours is not None
+    stored, closest = photos.train.references, exact.neighbours[:, 0]
     random, nearby = [], []
     for rng in map(np.random.default_rng, seeds):
         anywhere = rng.integers(len(stored), size=len(photos.test))
@@ -83,16 +85,16 @@ def _baselines(photos: Splits, scorer: CaptionScorer, seeds: Sequence[int]) -> d
 
 def _human(photos: Splits) -> dict[str, Outcome]:
     """Each reference in turn against the others, since the first is often the longest."""
-    references = [own for own in photos.test.references if len(own) > 1]
+    references = [captions for captions in photos.test.references if len(captions) > 1]
     if len(references) < 2:
         return {}
     scores = [
-        CaptionScorer(own[:turn] + own[turn + 1 :] for own in references).score(
-            [own[turn] for own in references]
+        CaptionScorer(captions[:turn] + captions[turn + 1 :] for captions in references).score(
+            [captions[turn] for captions in references]
         )
         for turn in range(min(5, *map(len, references)))
     ]
-    return {"Held-out reference": Outcome(scores, [own[0] for own in references])}
+    return {"Held-out reference": Outcome(scores, [captions[0] for captions in references])}
 
 
 def score_table(outcomes: dict[str, Outcome]) -> pd.DataFrame:
@@ -128,12 +130,12 @@ def claims(dataset: str, outcomes: dict[str, Outcome], profile: Profile) -> list
         ciders = (outcomes[str(method)].cider for method in (first, second))
         return judge(text, dataset, f"CIDEr, {first} ÷ {second}", *ciders, **bounds)
 
-    lsh, itq, sdh = (Method(name, profile.long_bits) for name in HASHER_NAMES)
+    lsh, itq, sdh = (Method(name, profile.long_bits) for name in HASHERS)
     short = profile.short_bits
     return [
         *(
-            compare(f"{one.family} is as good as NN", one, NN, above=AS_GOOD)
-            for one in (lsh, itq, sdh)
+            compare(f"{method.family} is as good as NN", method, NN, above=AS_GOOD)
+            for method in (lsh, itq, sdh)
         ),
         compare("SDH beats ITQ", sdh, itq, above=1),
         compare("ITQ beats LSH", itq, lsh, above=1),

@@ -1,27 +1,25 @@
-"""Collections with topics and judgements, indexed into the cache, and runs scored on them."""
+"""Collections with topics and judgements, indexed into the cache, and rankers scored on them."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import ir_measures
 import pandas as pd
 
 from nearsight._core.errors import NearsightError
-from nearsight._core.progress import log
+from nearsight._core.progress import SkipReport
 from nearsight._storage.artifacts import MANIFEST
-from nearsight._storage.cache import cache_folder, source_digest
-from nearsight._storage.fingerprint import digest
+from nearsight._storage.cache import cache_folder
+from nearsight._storage.fingerprint import digest, fingerprint
 from nearsight.datasets.demo import demo_dataset, demo_table, languages
-from nearsight.datasets.documents import LANGUAGES, Document, Qrels, Topics, read_qrels
+from nearsight.datasets.documents import LANGUAGES, Qrels, Topics, read_qrels
 from nearsight.datasets.search_collections import load_documents, load_topics
 from nearsight.datasets.text_files import nearby
-from nearsight.search import Searcher, build_index
-from nearsight.search._fusion import Weights
-from nearsight.search._queries import EmptyQuery
-from nearsight.search._ranking import Settings
-from nearsight.study.chapter import Chapter
+from nearsight.search import Document, Searcher, build_index
+from nearsight.study.inputs import Inputs
 
 MEASURES = {"MAP": "AP", "P@10": "P@10", "P@20": "P@20", "MAP of the top 50": "AP@50"}
 REMEDY = (
@@ -30,85 +28,77 @@ REMEDY = (
 )
 
 
+Settings = dict[str, Any]  # of a ranker; the others keep their defaults
+
+
 @dataclass
 class Judged:
+    """A collection with its topics and judgements, and a ranker that is fitted to it."""
+
     name: str
-    searcher: Searcher
+    ranker: Any
     documents: list[Document]
     topics: Topics
     qrels: Qrels
-    _scores: dict[object, pd.DataFrame] = field(default_factory=dict)
+    _scores: dict[object, pd.DataFrame] = field(default_factory=dict, init=False)
 
     @property
     def languages(self) -> list[str]:
-        return [key for key in LANGUAGES if any(key in own for own in self.topics.values())]
+        return [key for key in LANGUAGES if any(key in texts for texts in self.topics.values())]
 
-    def ranked(
-        self, topic: str, settings: Settings | Weights, only: Sequence[str] = LANGUAGES
-    ) -> list[Document]:
-        query = {key: text for key, text in self.topics[topic].items() if key in only}
-        try:
-            if isinstance(settings, Weights):
-                ranking = self.searcher._fuse(query, settings)
-            else:
-                ranking = self.searcher._rank(query, settings)
-            return [self.documents[n] for n in ranking.documents]
-        except EmptyQuery:
-            return []
+    def rankings(
+        self, settings: Settings, only: Sequence[str] = LANGUAGES
+    ) -> dict[str, list[Document]]:
+        """Each topic's hits, when it is asked in `only` these languages."""
+        queries = [
+            {key: texts[key] for key in only if key in texts} for texts in self.topics.values()
+        ]
+        rankings = copy.copy(self.ranker).set_params(**settings).predict(queries)
+        return {
+            topic: [self.documents[number] for number in ranking]
+            for topic, ranking in zip(self.topics, rankings, strict=True)
+        }
 
-    def scores(self, settings: Settings | Weights, only: Sequence[str] = LANGUAGES) -> pd.DataFrame:
+    def scores(self, settings: Settings, only: Sequence[str] = LANGUAGES) -> pd.DataFrame:
         """A row for each topic, and a column for each of `MEASURES`."""
-        if (key := (settings, tuple(only))) not in self._scores:
+        key = tuple((self.ranker.get_params(deep=False) | settings).items()), tuple(only)
+        if key not in self._scores:
             run = {
-                topic: {
-                    own.id: -float(rank)
-                    for rank, own in enumerate(self.ranked(topic, settings, only))
-                }
-                for topic in self.topics
+                topic: {hit.id: -float(rank) for rank, hit in enumerate(hits)}
+                for topic, hits in self.rankings(settings, only).items()
+                if hits
             }
-            names = {ir_measures.parse_measure(own): name for name, own in MEASURES.items()}
+            names = {ir_measures.parse_measure(code): name for name, code in MEASURES.items()}
             columns = {name: dict.fromkeys(self.topics, 0.0) for name in MEASURES}
-            for result in ir_measures.iter_calc(
-                names, self.qrels, {t: own for t, own in run.items() if own}
-            ):
+            for result in ir_measures.iter_calc(names, self.qrels, run):
                 columns[names[result.measure]][result.query_id] = result.value
             self._scores[key] = pd.DataFrame(columns)
         return self._scores[key]
 
 
-def open_collections(chapter: Chapter, only_one: bool = False) -> list[Judged]:
+def open_collections(inputs: Inputs, only_one: bool = False) -> list[Judged]:
     """One that is absent is noted. A chapter that takes `only_one` can also do with none."""
-    names = chapter.profile.collections
-    present = [name for name in names if name == "demo" or (chapter.data / name).exists()]
-    if not present and not only_one:
-        raise NearsightError(f"There is no collection {chapter.data / names[0]}. {REMEDY}")
-    for name in (name for name in names if name not in present):
-        chapter.note(f"The collection {name} is not under the data folder, and is left out.")
-    return [_open(name, chapter) for name in present[: 1 if only_one else None]]
+    names = inputs.settings.collections
+    if not (present := inputs.present(names, "collection")) and not only_one:
+        raise NearsightError(f"There is no collection {inputs.settings.data / names[0]}. {REMEDY}")
+    return [_open(name, inputs) for name in present[: 1 if only_one else None]]
 
 
-def _open(name: str, chapter: Chapter) -> Judged:
-    source = demo_table(name) if name == "demo" else chapter.data / name
+def _open(name: str, inputs: Inputs) -> Judged:
+    source = demo_table(name) if name == "demo" else inputs.settings.data / name
     folder = source if source.is_dir() else source.parent
     topics, qrels = _demo_judgements() if name == "demo" else _judgements(folder)
     title = "Generated scenes" if name == "demo" else folder.name
-    documents = load_documents(source, "all", partial(log.warning, "Skipped %s"))
-    key = digest([[own.id, own.name, dict(own.texts), _stamp(own.file)] for own in documents])
-    chapter.record_data(
-        title,
-        len(documents),
-        digest([[own.id, dict(own.texts)] for own in documents]),
-        topics=len(topics),
-    )
+    documents = load_documents(source, "all", SkipReport())
+    texts = digest([[document.id, dict(document.texts)] for document in documents])
+    inputs.record(title, len(documents), texts, topics=len(topics))
 
-    code = source_digest(
-        "fisher",
-        *(f"search/_{own}.py" for own in ("bm25", "compounds", "files", "pictures", "words")),
-    )
-    index = cache_folder() / f"search-{digest(key, code, chapter.profile.n_components)}"
+    n_components = inputs.settings.n_components
+    files = digest([[document.name, _stamp(document.file)] for document in documents])
+    index = cache_folder() / f"search-{fingerprint(build_index, texts, files, n_components)}"
     if not (index / MANIFEST).exists():
-        build_index(index, documents, method="paper", n_components=chapter.profile.n_components)
-    return Judged(title, Searcher(index), documents, topics, qrels)
+        build_index(index, documents, method="paper", n_components=n_components)
+    return Judged(title, Searcher(index).estimator, documents, topics, qrels)
 
 
 def _stamp(file: Path | None) -> list[object]:
@@ -124,7 +114,9 @@ def _judgements(folder: Path) -> tuple[Topics, Qrels]:
         raise NearsightError(f"{folder} lacks topics or judgements. {REMEDY}")
     grades = read_qrels(qrels)
     judged = {
-        key: own for key, own in load_topics(topics).items() if any(grades.get(key, {}).values())
+        key: texts
+        for key, texts in load_topics(topics).items()
+        if any(grades.get(key, {}).values())
     }
     if len(judged) < 2:
         raise NearsightError(f"{qrels} judges fewer than two of the topics in {topics}.")

@@ -1,31 +1,24 @@
 """The pipeline a stage at a time. A topic's settings are chosen on all the other topics."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import pandas as pd
 
-from nearsight.search._feedback import READINGS
-from nearsight.search._ranking import AGGREGATES, Settings
-from nearsight.study.chapters.image_search.judged import Judged
+from nearsight.study.chapters.image_search.judged import Judged, Settings
 
-BARE = Settings(names=0, synonyms=0, feedback="", visual="")
-BM25, NAMES, SYNONYMS, FEEDBACK, VISUAL = (
-    "BM25",
-    "with file names",
-    "with synonyms",
-    "with feedback",
-    "with visual",
-)
-OPTIONS: dict[str, list[dict[str, Any]]] = {
+AGGREGATES = ("sum", "maximum", "mean", "blend")
+READINGS = ("printed", "text")
+BARE: Settings = {"name_weight": 0, "synonym_weight": 0, "feedback": None, "visual_feedback": None}
+BM25, NAMES, SYNONYMS = "BM25", "with file names", "with synonyms"
+FEEDBACK, VISUAL = "with feedback", "with visual"
+OPTIONS: dict[str, list[Settings]] = {
     BM25: [
         {"aggregate": name, "normalise": scaled} for name in AGGREGATES for scaled in (True, False)
     ],
-    NAMES: [{"names": weight} for weight in (0.2, 0.1, 0.4)],
-    SYNONYMS: [{"synonyms": weight} for weight in (0.3, 0.1, 0.6)],
+    NAMES: [{"name_weight": weight} for weight in (0.2, 0.1, 0.4)],
+    SYNONYMS: [{"synonym_weight": weight} for weight in (0.3, 0.1, 0.6)],
     FEEDBACK: [{"feedback": reading} for reading in READINGS],
-    VISUAL: [{"visual": reading} for reading in READINGS],
+    VISUAL: [{"visual_feedback": reading} for reading in READINGS],
 }
 
 
@@ -39,26 +32,31 @@ class Stage:
 
     @property
     def usual(self) -> Settings:
-        return Counter(self.settings.values()).most_common(1)[0][0]
+        """The settings that most topics got."""
+        chosen = list(self.settings.values())
+        return max(chosen, key=chosen.count)
 
 
 def cross_validate(data: Judged) -> dict[str, Stage]:
-    lacking = {
-        NAMES: "" if any(own.file or own.name for own in data.documents) else "no files",
-        SYNONYMS: "" if data.searcher._text.wordnet else "WordNet was not found",
-        VISUAL: "" if data.searcher._pictures else "no pictures",
+    reasons_to_skip = {
+        NAMES: ""
+        if any(document.file or document.name for document in data.documents)
+        else "no files",
+        SYNONYMS: "" if data.ranker.has_wordnet_ else "WordNet was not found",
+        VISUAL: "" if data.ranker.has_picture_.any() else "no pictures",
     }
-    chosen, stages = dict.fromkeys(data.topics, BARE), {}
+    chosen, stages = dict.fromkeys(data.topics, data.ranker.get_params() | BARE), {}
     for name, options in OPTIONS.items():
-        if name == BM25 and len(data.languages) == 1:
-            options = [{}]
-
-        def best(topic: str, options: list[dict[str, Any]] = options) -> Settings:
-            candidates = [replace(chosen[topic], **option) for option in options]  # noqa: B023
-            return max(candidates, key=lambda own: data.scores(own)["MAP"].drop(topic).mean())
-
-        if not lacking.get(name):
-            chosen = {topic: best(topic) for topic in data.topics}
+        skipped = reasons_to_skip.get(name, "")
+        if not skipped and (name != BM25 or len(data.languages) > 1):
+            chosen = {
+                topic: _best_without(topic, data, [settings | option for option in options])
+                for topic, settings in chosen.items()
+            }
         rows = [data.scores(settings).loc[topic] for topic, settings in chosen.items()]
-        stages[name] = Stage(pd.DataFrame(rows), chosen, lacking.get(name, ""))
+        stages[name] = Stage(pd.DataFrame(rows), chosen, skipped)
     return stages
+
+
+def _best_without(topic: str, data: Judged, candidates: list[Settings]) -> Settings:
+    return max(candidates, key=lambda settings: data.scores(settings)["MAP"].drop(topic).mean())

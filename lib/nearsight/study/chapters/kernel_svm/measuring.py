@@ -1,132 +1,125 @@
-"""A dataset's distances, by the stages of `annotate train`, kept in the cache."""
+"""The distances between a labelled dataset's photos, by `FisherKernels`, kept in the cache."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from nearsight._core.errors import NearsightError
-from nearsight._core.progress import progress
+from nearsight._core.progress import SkipReport, progress
 from nearsight._core.threads import spans
-from nearsight._storage.atomic import checkpoint
-from nearsight._storage.cache import cache_folder, source_digest
+from nearsight._storage.cache import cache_folder
+from nearsight._storage.checkpoints import Checkpoints
 from nearsight._storage.fingerprint import digest
-from nearsight.annotation import manhattan_distances
-from nearsight.annotation._tags import Tags, folded
-from nearsight.annotation._training import concept_matrix, readable
-from nearsight.annotation._visual import SHARD, Shard, Visual, fit_encoders
+from nearsight.annotation import FisherKernels, manhattan_distances
+from nearsight.annotation.labelled import concept_matrix, readable_photos
 from nearsight.datasets import Item
-from nearsight.media.photos import Photos
-from nearsight.study.chapter import Chapter
+from nearsight.fisher.patches import suited_patches
+from nearsight.study.inputs import Inputs
 from nearsight.study.splits import open_dataset
+
+KINDS = ("sift", "colour")
+PHOTOS_PER_BATCH = 64
+
+
+class Kernels(NamedTuple):
+    """For each kernel, its values among the training photos, and from the test photos to those."""
+
+    train: list[np.ndarray]
+    test: list[np.ndarray]
+
+    def only(self, *numbers: int) -> "Kernels":
+        return Kernels([self.train[k] for k in numbers], [self.test[k] for k in numbers])
+
+    def joined(self, other: "Kernels") -> "Kernels":
+        return Kernels(self.train + other.train, self.test + other.test)
 
 
 @dataclass(frozen=True)
 class Measured:
-    """Distances to the training photos. Each array has their rows first, then the test photos'.
+    """`visual` has the paper's eight kernels.
 
     `exact` and `linear` are for the two whole-picture vectors in float32: their Manhattan distances
     and their dot products.
     """
 
     name: str
-    key: str
     concepts: list[str]
     train: list[Item]
     test: list[Item]
-    truth: np.ndarray
-    distances: list[np.ndarray]
-    exact: list[np.ndarray]
-    linear: list[np.ndarray]
-    tags: Tags
-    visual: Visual
+    train_truth: np.ndarray
+    test_truth: np.ndarray
+    visual: Kernels
+    exact: Kernels
+    linear: Kernels
+    fisher: FisherKernels
 
     @property
-    def test_truth(self) -> np.ndarray:
-        return self.truth[len(self.train) :]
+    def tags(self) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
+        """Those of the training photos, and of the test photos."""
+        return [item.tags for item in self.train], [item.tags for item in self.test]
 
 
-class _KeepingWholes(Visual):
-    """Also saves each shard's whole-picture vectors before they are rounded."""
-
-    def vectors(self, pictures: Iterable[object]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        self._wholes = []
-        for kinds in super().vectors(pictures):
-            self._wholes.append(np.concatenate([own[0] for own in kinds]))
-            yield kinds
-
-    def _numbered_shard(self, pictures: Iterable[object], name: str) -> Shard:
-        shard = self.shard(pictures)
-        checkpoint(self._folder / f"whole-{name}.npy", lambda: np.array(self._wholes))
-        return shard
-
-
-def measure(chapter: Chapter) -> Measured:
-    profile, seed = chapter.profile, chapter.seeds[0]
-    dataset = open_dataset(profile.labelled, chapter.data, ("train", "test"), captioned=False)
-    skipped: list[str] = []
-    train, contents, pixels = readable(dataset.split("train")[: profile.most_training], skipped)
-    test, test_contents, _ = readable(dataset.split("test"), skipped)
+def measure(inputs: Inputs) -> Measured:
+    settings, skip = inputs.settings, SkipReport()
+    dataset = open_dataset(settings.labelled, settings.data, ("train", "test"), captioned=False)
+    train_photos, pixels = readable_photos(dataset.split("train")[: settings.most_training], skip)
+    test_photos, _ = readable_photos(dataset.split("test"), skip)
+    train, test = list(train_photos.values()), list(test_photos.values())
     concepts, truth = concept_matrix(train + test, dataset.concepts)
     if not concepts:
         raise NearsightError(f"{dataset.name} has no labels.")
-    tag_lists = [sorted(map(folded, item.tags)) for item in train + test]
-    key = digest(contents, test_contents, truth, tag_lists)
-    chapter.record_data(dataset.name, len(truth), key, skipped)
+    contents, tags = [list(train_photos), list(test_photos)], [item.tags for item in train + test]
+    inputs.record(dataset.name, len(truth), digest(*contents, truth, tags), skip.messages)
 
-    code = source_digest("fisher", "annotation/_visual.py", "study/annotation/measuring.py")
-    folder = (
-        cache_folder()
-        / f"annotation-{digest(contents, test_contents, profile.n_components, seed, code)}"
+    fisher = FisherKernels(
+        settings.n_components,
+        keep_whole=True,
+        memory=cache_folder(),
+        random_state=settings.seed,
+        **suited_patches(pixels),
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    photos = [Photos([item.file for item in own]) for own in (train, test)]
-    fit_encoders(folder, photos[0], profile.n_components, pixels, "auto", seed)
-    if not (folder / "linear-1.npy").exists():
-        _compute(folder, *photos)
-    tags = Tags(item.tags for item in train)
-    visual, exact, linear = (
-        [np.load(file, mmap_mode="r") for file in sorted(folder.glob(f"{name}-?.npy"))]
-        for name in ("kernel", "exact", "linear")
+    checkpoints = Checkpoints.under(cache_folder(), "annotation", _compare, fisher, contents)
+    on_training = fisher.fit_transform([item.file for item in train])
+    names = ["test", *(f"{form}-{kind}" for kind in KINDS for form in ("exact", "linear"))]
+    compare = partial(_compare, fisher, [item.file for item in test], checkpoints)
+    on_test, *wholes = checkpoints.arrays(names, compare)
+    n = len(train)
+    exact, linear = (
+        Kernels([matrix[:n] for matrix in form], [matrix[n:] for matrix in form])
+        for form in (wholes[0::2], wholes[1::2])
     )
-    textual = np.r_[tags.distances(), tags.distances([item.tags for item in test])]
+    visual = Kernels(on_training, list(on_test))
     return Measured(
-        *(dataset.name, digest(key, folder.name), concepts, train, test, truth),
-        *([*visual, textual], exact, linear, tags, Visual(folder, len(train))),
+        dataset.name, concepts, train, test, truth[:n], truth[n:], visual, exact, linear, fisher
     )
 
 
-def _compute(folder: Path, train: Photos, test: Photos) -> None:
-    visual, n = _KeepingWholes(folder, len(train)), len(train)
-    on_training = visual.store(train).training_distances()
+def _compare(
+    fisher: FisherKernels, files: list[Path], checkpoints: Checkpoints
+) -> list[np.ndarray]:
+    """The test photos' eight kernels. Then, for each kind, all photos' exact and linear ones."""
 
-    def test_block(number: int, span: slice) -> np.ndarray:
-        pictures = (test[i] for i in range(span.start, span.stop))
-        return visual.distances(visual._numbered_shard(pictures, f"test-{number}"))
+    def encode(batch: slice) -> list[np.ndarray]:
+        sift, colour = fisher.encode(files[batch])
+        return [fisher.distances(sift, colour), sift[:, 0], colour[:, 0]]
 
-    on_test = []
-    with progress(len(test), "Test photos", "photos") as bar:
-        for number, span in enumerate(spans(len(test), SHARD)):
-            file = folder / f"distances-test-{number}.npy"
-            on_test.append(checkpoint(file, partial(test_block, number, span)))
-            bar.update(span.stop - span.start)
-    for k, own in enumerate(on_training):
-        checkpoint(folder / f"kernel-{k}.npy", lambda: np.vstack([own, *(b[k] for b in on_test)]))  # noqa: B023
+    batches = spans(len(files), PHOTOS_PER_BATCH)
+    names = [[f"batch-{n}-{part}" for part in ("distances", *KINDS)] for n in range(len(batches))]
+    with progress(len(files), "Test photos", "photos") as bar:
+        for batch_names, batch in zip(names, batches, strict=True):
+            checkpoints.arrays(batch_names, partial(encode, batch))
+            bar.update(batch.stop - batch.start)
 
-    names = [*map(str, range(len(spans(n, SHARD)))), *(f"test-{i}" for i in range(len(on_test)))]
-    files, middle = (
-        [folder / f"whole-{name}.npy" for name in names],
-        2 * visual.encoders[0].gmm_.means_.size,
-    )
-    for kind, columns in enumerate((slice(middle), slice(middle, None))):
-        vectors = np.vstack([np.load(file, mmap_mode="r")[:, columns] for file in files])
-        exact = np.r_[
-            manhattan_distances(vectors[:n]), manhattan_distances(vectors[n:], vectors[:n])
-        ]
-        checkpoint(folder / f"exact-{kind}.npy", exact.astype(np.float32).view)
-        checkpoint(folder / f"linear-{kind}.npy", (vectors @ vectors[:n].T).view)
-    visual.forget_distances()
-    for file in files:
-        file.unlink()
+    distances, *wholes = zip(*names, strict=True)
+    results = [np.concatenate(list(map(checkpoints.load, distances)), axis=1)]
+    for kind, whole_names in zip(KINDS, wholes, strict=True):
+        vectors = np.vstack([fisher.whole_vectors(kind), *map(checkpoints.load, whole_names)])
+        train, test = np.split(vectors, [-len(files)])
+        exact = np.r_[manhattan_distances(train), manhattan_distances(test, train)]
+        results += [exact.astype(np.float32), vectors @ train.T]
+    for name in np.ravel(names):
+        checkpoints.discard(name)
+    return results

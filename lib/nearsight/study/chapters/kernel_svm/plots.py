@@ -6,19 +6,19 @@ from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve
 
 from nearsight.metrics.annotation import by_concept
-from nearsight.study.chapters.kernel_svm.exhibits import BEST, Runs
 from nearsight.study.chapters.kernel_svm.measuring import Measured
-from nearsight.study.chapters.kernel_svm.runs import NAMES, TEXT
+from nearsight.study.chapters.kernel_svm.runs import BEST, TEXT, kernel_names
+from nearsight.study.chapters.kernel_svm.tables import Runs
 from nearsight.study.report.style import BLUE, GREEN, GREY, ORANGE, panels, shared_legend, styled
 
 LOOKS = {"visual, weighted": (BLUE, "v"), TEXT: (ORANGE, "^"), BEST: (GREEN, "o")}
-MOST_CONCEPTS = 40
+MAX_CONCEPTS = 40
 
 
 def _shown(data: Measured) -> np.ndarray:
     """The commonest concepts that the test photos have."""
     counts = data.test_truth.sum(axis=0)
-    return np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_CONCEPTS)]
+    return np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_CONCEPTS)]
 
 
 def _name_concepts(axes: Axes, data: Measured, order: np.ndarray) -> None:
@@ -35,7 +35,7 @@ def weights(data: Measured, runs: Runs) -> Figure:
         axes.imshow(values[:, order], aspect="auto", cmap="Greens", vmin=0), label="weight"
     )
     _name_concepts(axes, data, order)
-    axes.set_yticks(range(len(NAMES)), NAMES)
+    axes.set_yticks(range(len(values)), kernel_names(data))
     axes.grid(False)
     return figure
 

@@ -1,35 +1,28 @@
-"""The SVMs that the chapter compares, and what they say of the test photos. All cached."""
+"""The annotators that the chapter compares, and what they say of the test photos. All cached."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
-from nearsight._storage.cache import Cache, source_digest
-from nearsight._storage.fingerprint import digest
-from nearsight.annotation import KernelWeightedSVM
-from nearsight.annotation._problem import Problem
-from nearsight.annotation._thresholds import RULES
-from nearsight.annotation._visual import KERNELS
-from nearsight.study.chapters.kernel_svm.measuring import Measured
+from nearsight._storage.cache import Arrays, cached
+from nearsight.annotation import KernelAnnotator, KernelWeightedSVM, tag_distances
+from nearsight.study.chapters.kernel_svm.measuring import Kernels, Measured
 
-NAMES = [*KERNELS, "tags"]
-VISUAL, ALL, WHOLE = range(8), range(9), (0, 4)
-TEXT = "text"
-TABLE_1 = {
-    "visual + text, weighted": (ALL, True),
-    "visual + text, averaged": (ALL, False),
-    "visual, weighted": (VISUAL, True),
-    "visual, averaged": (VISUAL, False),
-    TEXT: ((8,), False),
-}
+RULES = ("f", "frequency")
+WHOLE_PICTURE = (0, 4)  # the kernels of the whole picture, for SIFT and for colour
+BEST, TEXT, TAGS = "visual + text, weighted", "text", "tags"
+TABLE_1 = (BEST, "visual + text, averaged", "visual, weighted", "visual, averaged", TEXT)
 BYTES, FLOATS, LINEAR = "distances of bytes", "distances of float32", "linear Fisher kernel"
+
+Tags = Sequence[Sequence[str]] | None
 
 
 @dataclass(frozen=True)
 class Run:
-    """Each array is (test photos, concepts), but `weights`, which is (kernels, concepts)."""
+    """Each array is (test photos, concepts), except `weights`, which is (kernels, concepts)."""
 
     scores: np.ndarray
     labels: dict[str, np.ndarray]
@@ -37,44 +30,62 @@ class Run:
     C: float
 
 
+def kernel_names(data: Measured) -> list[str]:
+    return [*data.fisher.kernel_names_, TAGS]
+
+
+def run(data: Measured, kernels: Kernels, seed: int, tags: bool = False, **settings: Any) -> Run:
+    """Train `KernelAnnotator` on some kernels. `settings` are those of its SVM."""
+    annotator = KernelAnnotator("precomputed", KernelWeightedSVM(random_state=seed, **settings))
+    arrays = _run(annotator, kernels, data.train_truth, *(data.tags if tags else (None, None)))
+    weights = arrays["weights"]
+    if tags and len(weights) == len(kernels.train):  # no training photo has a tag
+        weights = np.pad(weights, [(0, 1), (0, 0)])
+    return Run(
+        arrays["scores"], {rule: arrays[rule] for rule in RULES}, weights, float(arrays["C"])
+    )
+
+
 def evaluate(data: Measured, seed: int) -> dict[str, Run]:
-    n = len(data.train)
-    sources: dict[str, Callable[[], Sequence[np.ndarray]]] = {
-        BYTES: lambda: data.distances,
-        FLOATS: lambda: data.exact,
-        LINEAR: lambda: [_coordinates(gram, n) for gram in data.linear],
-    }
-
-    @cache
-    def posed(source: str) -> tuple[Problem, list[np.ndarray]]:
-        arrays = sources[source]()
-        problem = Problem([own[:n] for own in arrays], data.truth[:n], seed, source != LINEAR)
-        return problem, [own[n:] for own in arrays]
-
-    def run(source: str, used: Sequence[int], weighted: bool) -> Run:
-        def compute() -> np.ndarray:
-            problem, test = posed(source)
-            svm = KernelWeightedSVM(weighted=weighted)._fit(problem, used)
-            c = np.full(len(data.concepts), svm.C_)
-            return np.vstack([c, svm.thresholds_.T, svm.decision_function(test), svm.weights_.T])
-
-        code = source_digest("annotation", "study/annotation/runs.py")
-        key = digest(data.key, code, seed, source, list(used), weighted)
-        rows = Cache("experiments").array(key, compute)
-        (c,), thresholds, scores, weights = np.split(
-            rows, np.cumsum([1, len(RULES), len(data.test)])
-        )
-        labels = {rule: scores >= own for rule, own in zip(RULES, thresholds, strict=True)}
-        return Run(scores, labels, weights, float(c[0]))
-
-    runs = {name: run(BYTES, *setting) for name, setting in TABLE_1.items()}
-    runs |= {name: run(BYTES, [k], False) for k, name in enumerate(NAMES)}
-    runs[BYTES] = run(BYTES, WHOLE, False)
-    runs |= {source: run(source, (0, 1), False) for source in (FLOATS, LINEAR)}
+    runs = {}
+    for name, tags in (("visual + text", True), ("visual", False)):
+        runs[f"{name}, weighted"] = run(data, data.visual, seed, tags)
+        runs[f"{name}, averaged"] = run(data, data.visual, seed, tags, weighted=False)
+    for k, name in enumerate(data.fisher.kernel_names_):
+        runs[name] = run(data, data.visual.only(k), seed)
+    train_tags, test_tags = data.tags
+    text = Kernels([tag_distances(train_tags)], [tag_distances(test_tags, train_tags)])
+    runs[TEXT] = runs[TAGS] = run(data, text, seed)
+    runs[BYTES] = run(data, data.visual.only(*WHOLE_PICTURE), seed, weighted=False)
+    runs[FLOATS] = run(data, data.exact, seed, weighted=False)
+    runs[LINEAR] = run(data, _coordinates(data.linear), seed, weighted=False, standardise=False)
     return runs
 
 
-def _coordinates(gram: np.ndarray, n: int) -> np.ndarray:
-    """Rows whose dot products are this kernel, so that it can take the distances' place."""
-    values, vectors = np.linalg.eigh(gram[:n].astype(float))
-    return gram @ (vectors / np.sqrt(np.where(values > 1e-6 * values[-1], values, np.inf)))
+@cached
+def _run(
+    annotator: KernelAnnotator,
+    kernels: Kernels,
+    truth: np.ndarray,
+    train_tags: Tags,
+    test_tags: Tags,
+) -> Arrays:
+    fitted = clone(annotator).fit(kernels.train, truth, train_tags)
+    svm = fitted.tagged_svm_ or fitted.visual_svm_
+    labels = {
+        rule: fitted.set_params(threshold_rule=rule).predict(kernels.test, test_tags)
+        for rule in RULES
+    }
+    scores = fitted.decision_function(kernels.test, test_tags)
+    return labels | {"scores": scores, "weights": svm.weights_.T.copy(), "C": np.array(svm.C_)}
+
+
+def _coordinates(products: Kernels) -> Kernels:
+    """Rows whose dot products are these kernels, so that they can take the place of distances."""
+    coordinates = Kernels([], [])
+    for train, test in zip(*products, strict=True):
+        values, vectors = np.linalg.eigh(train.astype(float))
+        basis = vectors / np.sqrt(np.where(values > 1e-6 * values[-1], values, np.inf))
+        coordinates.train.append(train @ basis)
+        coordinates.test.append(test @ basis)
+    return coordinates

@@ -7,17 +7,16 @@ import numpy as np
 import pandas as pd
 
 from nearsight._core.progress import progress
-from nearsight.captioning._defaults import default_k, default_m
 from nearsight.media import load_frames
 from nearsight.media.thumbnails import thumbnail
 from nearsight.metrics import CaptionScorer
-from nearsight.study.methods import NN, Method, consensus_captions, nearest
+from nearsight.study.experiments import NN, Method, outcome_of, predict
 from nearsight.study.report.claims import AS_GOOD, Claim, judge
 from nearsight.study.report.gallery import Row, picture_of, strip
 from nearsight.study.report.outcome import Outcome, scores_caption
 from nearsight.study.splits import FRAMES, Clips, Part
 
-OWN = "clips"
+CLIPS = "clips"
 
 
 @dataclass(frozen=True)
@@ -30,9 +29,9 @@ class Results:
     exact: dict[tuple[str, str], Outcome]
 
     def corpora(self, frame: str = "middle") -> dict[str, Part]:
-        own = self.clips.train[frame]
-        mixed = {f"{OWN} + {name}": own + part for name, part in self.images.items()}
-        return {OWN: own, **self.images, **mixed}
+        in_domain = self.clips.train[frame]
+        mixed = {f"{CLIPS} + {name}": in_domain + part for name, part in self.images.items()}
+        return {CLIPS: in_domain, **self.images, **mixed}
 
     @property
     def test(self) -> Part:
@@ -58,16 +57,11 @@ def frame_gallery(clips: Clips, seed: int, n: int = 3) -> list[Row]:
 
 def evaluate(clips: Clips, images: Mapping[str, Part], bits: int, seeds: Sequence[int]) -> Results:
     """Corpus clips and test clips are taken by the same frame."""
-    results, queries = Results(clips, images, {}, {}), [clips.test[frame] for frame in FRAMES]
+    results = Results(clips, images, {}, {})
     scorer = CaptionScorer(results.test.references)
 
     def outcome(method: Method, corpus: Part, frame: str, seeds: Sequence[int]) -> Outcome:
-        size = len(corpus), sum(map(len, corpus.references))
-        k = default_k(*size)
-        m = default_m(k, *size)
-        found = [nearest(method, corpus, queries, seed, k)[FRAMES.index(frame)] for seed in seeds]
-        runs = [consensus_captions(corpus, ids, [k], [m])[k, m] for ids in found]
-        return Outcome(scorer.score_many(runs), runs[0], found[0], k, m)
+        return outcome_of([predict(method, corpus, clips.test[frame], s) for s in seeds], scorer)
 
     with progress(len(FRAMES) * (1 + 2 * len(images)), clips.name, "corpora") as bar:
         for frame in FRAMES:
@@ -142,19 +136,19 @@ def claims(results: Results) -> list[Claim]:
             (name, "middle"),
             AS_GOOD,
         )
-        for name in (OWN, *results.images)
+        for name in (CLIPS, *results.images)
     ]
-    own = (OWN, "middle")
+    in_domain = (CLIPS, "middle")
     for name, part in results.images.items():
         times = len(part) / len(results.clips.train["middle"])
         text = f"In-domain clips beat {name}, which has {times:.1f} times the items"
-        verdicts.append(compare(text, own, (name, "middle"), 1))
+        verdicts.append(compare(text, in_domain, (name, "middle"), 1))
     for name in results.images:
         verdicts.append(
             compare(
                 f"Our addition: mixing {name} into the clips helps",
-                (f"{OWN} + {name}", "middle"),
-                own,
+                (f"{CLIPS} + {name}", "middle"),
+                in_domain,
                 1,
             )
         )
@@ -164,14 +158,14 @@ def claims(results: Results) -> list[Claim]:
 def resolution(results: Results) -> str:
     """What a test split of this size can and cannot show."""
     frames = claims(results)[0]
-    reach, margin = (frames.high - frames.low) / 2, 1 - AS_GOOD
+    half_width, margin = (frames.high - frames.low) / 2, 1 - AS_GOOD
     text = (
         f"Its {len(results.test):,} test clips fix the ratio of first to middle "
-        f"frame to about ±{reach:.0%}. They can show a larger gap than that"
+        f"frame to about ±{half_width:.0%}. They can show a larger gap than that"
     )
-    if not reach > margin:
+    if not half_width > margin:
         return f"{text}, and equality within the {margin:.0%} margin."
-    needed = len(results.test) * (reach / margin) ** 2
+    needed = len(results.test) * (half_width / margin) ** 2
     return (
         f"{text}, but not equality within the {margin:.0%} margin, which would take roughly "
         f"{round(needed, -2 if needed > 500 else -1):,.0f} clips."

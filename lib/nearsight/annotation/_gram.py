@@ -16,19 +16,21 @@ from sklearn.svm import SVC
 from nearsight._core.threads import spans
 
 
-class BaseKernels:
-    """`grams[k]` has its rows and columns in `order`. Unless `by_column`, one scale serves all."""
+class GramMatrices:
+    """`grams[k]` has its rows and columns in `order`. Without `standardise`, it has one scale."""
 
-    def __init__(self, distances: Sequence[np.ndarray], order: np.ndarray, by_column: bool) -> None:
+    def __init__(
+        self, distances: Sequence[np.ndarray], order: np.ndarray, standardise: bool
+    ) -> None:
         self._distances, self.order = distances, order
-        self.means = np.array([own.mean(axis=0, dtype=float) for own in distances])
+        self.means = np.array([matrix.mean(axis=0, dtype=float) for matrix in distances])
         self.grams, self._scales = [], []
-        for own, mean in zip(distances, self.means, strict=True):
-            rows = np.empty(own.shape, np.float32)
+        for matrix, mean in zip(distances, self.means, strict=True):
+            rows = np.empty(matrix.shape, np.float32)
             for span in spans(len(order), 256):
-                rows[span] = own[order[span]] - mean
+                rows[span] = matrix[order[span]] - mean
             squares = np.einsum("ij,ij->j", rows, rows, dtype=float)
-            lengths = np.sqrt(squares if by_column else np.full(len(squares), squares.mean()))
+            lengths = np.sqrt(squares if standardise else np.full(len(squares), squares.mean()))
             self._scales.append(1 / np.where(lengths > 0, lengths, np.inf))
             rows *= self._scales[-1]
             self.grams.append(rows @ rows.T)
@@ -44,9 +46,9 @@ class BaseKernels:
     def primal(self, weights: np.ndarray, duals: np.ndarray) -> np.ndarray:
         """(kernels, T, concepts): SVMs as linear functions of centred distances."""
         coefficients = np.zeros((len(self.grams), len(self.order), len(duals)))
-        for k, own in enumerate(self._distances):
-            for span in spans(len(own), 1024):
-                coefficients[k] += (own[self.order[span]] - self.means[k]).T @ duals[:, span].T
+        for k, matrix in enumerate(self._distances):
+            for span in spans(len(matrix), 1024):
+                coefficients[k] += (matrix[self.order[span]] - self.means[k]).T @ duals[:, span].T
             coefficients[k] *= weights[:, k] * self._scales[k][:, None] ** 2
         return coefficients
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from nearsight.study.report.claims import Claim, judge, mean_interval
+from nearsight.study.report.claims import Claim, gain_text, interval_text, judge
 
 PAPER = "the paper's method"
 
@@ -25,11 +25,8 @@ def table(steps: Sequence[Step], measure: str) -> pd.DataFrame:
     """A gain is over the last step that was kept, on the same cases."""
     rows, before = [], None
     for step in steps:
-        gain = ""
-        if before is not None:
-            gains = step.scores - before.scores
-            gain = "{:+.3f} ({:+.3f} to {:+.3f})".format(gains.mean(), *mean_interval(gains))
-        interval = "{:.3f}–{:.3f}".format(*mean_interval(step.scores))
+        gain = "" if before is None else gain_text(step.scores - before.scores)
+        interval = interval_text(step.scores)
         name = step.name + " (not kept)" * (not step.is_kept)
         row = {"step": name, measure: step.scores.mean(), "95% interval": interval, "gain": gain}
         rows.append(row | step.columns)
@@ -37,17 +34,17 @@ def table(steps: Sequence[Step], measure: str) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def ends(steps: Sequence[Step]) -> tuple[Step, Step]:
+def first_and_best(steps: Sequence[Step]) -> tuple[Step, Step]:
     """The paper's method, and the best."""
     return steps[0], [step for step in steps if step.is_kept][-1]
 
 
 def beats_the_paper(task: str, dataset: str, measure: str, steps: Sequence[Step]) -> Claim:
-    paper, best = ends(steps)
+    paper, best = first_and_best(steps)
     text = f"{task}: the best method beats the paper's"
     return judge(text, dataset, f"{measure}, best ÷ paper", best.scores, paper.scores, above=1)
 
 
 def summary(task: str, dataset: str, measure: str, steps: Sequence[Step]) -> str:
-    paper, best = (step.scores.mean() for step in ends(steps))
+    paper, best = (step.scores.mean() for step in first_and_best(steps))
     return f"{task}: {measure} on {dataset} goes from {paper:.3f} to {best:.3f}."

@@ -1,7 +1,6 @@
 """The tables, figures, examples and claims of the chapter."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,19 +8,19 @@ from matplotlib.figure import Figure
 
 from nearsight.datasets.documents import LANGUAGES
 from nearsight.media.thumbnails import picture_or_blank
-from nearsight.search._feedback import READINGS, TOP
-from nearsight.search._ranking import AGGREGATES, Settings
 from nearsight.study.chapters.image_search.judged import Judged
 from nearsight.study.chapters.image_search.stages import (
+    AGGREGATES,
     BARE,
     BM25,
     FEEDBACK,
     OPTIONS,
+    READINGS,
     SYNONYMS,
     VISUAL,
     Stage,
 )
-from nearsight.study.report.claims import Claim, judge, mean_interval
+from nearsight.study.report.claims import Claim, gain_text, interval_text, judge
 from nearsight.study.report.gallery import Grid
 from nearsight.study.report.style import (
     BLACK,
@@ -35,7 +34,7 @@ from nearsight.study.report.style import (
 )
 
 Stages = Mapping[str, Stage]
-SPOKEN = {"en": "English", "de": "German", "fr": "French"}
+LANGUAGE_NAMES = {"en": "English", "de": "German", "fr": "French"}
 VISUAL_GAIN = 0.003
 CAVEATS = {
     "multi30k": "Its topics are model-written. A photo counts as relevant if three of its five "
@@ -46,19 +45,10 @@ CAVEATS = {
 }
 
 
-def _interval(values: pd.Series) -> str:
-    return "{:.3f}–{:.3f}".format(*mean_interval(values))
-
-
-def _gain(after: pd.DataFrame, before: pd.DataFrame) -> str:
-    gains = after.MAP - before.MAP
-    return "{:+.3f} ({:+.3f} to {:+.3f})".format(gains.mean(), *mean_interval(gains))
-
-
 def stage_table(data: Judged, stages: Stages) -> pd.DataFrame:
     rows, before = [], None
     for name, stage in stages.items():
-        usual = {key: getattr(stage.usual, key) for key in OPTIONS[name][0]}
+        usual = {key: stage.usual[key] for key in OPTIONS[name][0]}
         setting = (
             usual.pop("aggregate") + ", scaled" * usual.pop("normalise")
             if name == BM25
@@ -67,11 +57,11 @@ def stage_table(data: Judged, stages: Stages) -> pd.DataFrame:
         if stage.skipped:
             rows.append({"stage": name, "usual setting": f"skipped: {stage.skipped}"})
             continue
-        gain = "" if before is None else _gain(stage.scores, before)
-        spread = {"95% interval of MAP": _interval(stage.scores.MAP), "MAP gained (95%)": gain}
+        gain = "" if before is None else gain_text(stage.scores.MAP - before.MAP)
+        spread = {"95% interval of MAP": interval_text(stage.scores.MAP), "MAP gained (95%)": gain}
         rows.append({"stage": name, "usual setting": setting, **stage.scores.mean(), **spread})
         before = stage.scores
-    defaults = data.scores(Settings())
+    defaults = data.scores({})
     rows.append({"stage": "the command's defaults", "usual setting": "", **defaults.mean()})
     return pd.DataFrame(rows)
 
@@ -85,13 +75,16 @@ def language_table(data: Judged, stages: Stages) -> pd.DataFrame:
     rows = []
     for only in [*((key,) for key in data.languages), LANGUAGES]:
         bare, full = (data.scores(stages[name].usual, only) for name in (BM25, VISUAL))
-        share = np.mean([any(map(own.texts.get, only)) for own in data.documents])
+        share = np.mean([any(map(document.texts.get, only)) for document in data.documents])
         rows.append(
-            {"query": SPOKEN[only[0]] if len(only) == 1 else "all", "documents with text": share}
+            {
+                "query": LANGUAGE_NAMES[only[0]] if len(only) == 1 else "all",
+                "documents with text": share,
+            }
             | {
                 "MAP of BM25": bare.MAP.mean(),
                 "MAP": full.MAP.mean(),
-                "95% interval": _interval(full.MAP),
+                "95% interval": interval_text(full.MAP),
             }
             | dict(full[["P@10", "P@20"]].mean())
         )
@@ -102,7 +95,7 @@ def aggregate_table(data: Judged) -> pd.DataFrame:
     return pd.DataFrame(
         {"aggregate": name}
         | {
-            title: data.scores(replace(BARE, aggregate=name, normalise=scaled)).MAP.mean()
+            title: data.scores(BARE | {"aggregate": name, "normalise": scaled}).MAP.mean()
             for title, scaled in (("MAP, raw scores", False), ("MAP, scaled scores", True))
         }
         for name in AGGREGATES
@@ -111,11 +104,14 @@ def aggregate_table(data: Judged) -> pd.DataFrame:
 
 def reading_table(data: Judged, stages: Stages) -> pd.DataFrame:
     rows = []
-    for stage, earlier, field in ((FEEDBACK, SYNONYMS, "feedback"), (VISUAL, FEEDBACK, "visual")):
+    for stage, earlier, field in (
+        (FEEDBACK, SYNONYMS, "feedback"),
+        (VISUAL, FEEDBACK, "visual_feedback"),
+    ):
         base = stages[earlier].usual
         for reading in READINGS * (not stages[stage].skipped):
-            scores = data.scores(replace(base, **{field: reading}))  # type: ignore[arg-type]
-            gain = {"MAP gained (95%)": _gain(scores, data.scores(base))}
+            scores = data.scores(base | {field: reading})
+            gain = {"MAP gained (95%)": gain_text(scores.MAP - data.scores(base).MAP)}
             rows.append({"stage": stage, "reading": reading, **scores.mean().iloc[:3], **gain})
     return pd.DataFrame(rows)
 
@@ -125,16 +121,22 @@ def by_topic(data: Judged, stages: Stages) -> Figure:
     """Topics are named by their ids: their words belong to the collection."""
     figure, ((axes,),) = panels(1, 1, height=3.4)
     final = stages[VISUAL].scores.MAP.sort_values(ascending=False)
-    places = np.arange(len(final))
-    axes.bar(places, final, color=GREEN, alpha=0.35, label="all stages")
+    positions = np.arange(len(final))
+    axes.bar(positions, final, color=GREEN, alpha=0.35, label="all stages")
     axes.plot(
-        places, stages[BM25].scores.MAP[final.index], "_", ms=12, mew=1.5, c=BLACK, label="BM25"
+        positions, stages[BM25].scores.MAP[final.index], "_", ms=12, mew=1.5, c=BLACK, label="BM25"
     )
     for key, colour, marker in zip(data.languages, (BLUE, ORANGE, PINK), "o^D", strict=False):
         alone = data.scores(BARE, (key,)).MAP[final.index]
-        axes.plot(places, alone.to_numpy(), marker, c=colour, label=f"BM25, {SPOKEN[key]} alone")
+        axes.plot(
+            positions,
+            alone.to_numpy(),
+            marker,
+            c=colour,
+            label=f"BM25, {LANGUAGE_NAMES[key]} alone",
+        )
     step = -(-len(final) // 35)
-    axes.set_xticks(places[::step], final.index[::step])
+    axes.set_xticks(positions[::step], final.index[::step])
     axes.set(xlabel="topic", ylabel="average precision", ylim=(0, 1))
     shared_legend(figure)
     return figure
@@ -147,20 +149,20 @@ def grids(data: Judged, stages: Stages, n: int = 10) -> list[Grid]:
     for topic in dict.fromkeys([gains.idxmax(), gains.idxmin()]):
 
         def strip(stage: str, first: int, topic: str = topic) -> list[tuple[str, str, bool]]:
-            hits = data.ranked(topic, stages[stage].settings[topic])[first : first + n]
+            hits = data.rankings(stages[stage].settings[topic])[topic][first : first + n]
             return [
                 (
-                    picture_or_blank(own.file),
-                    " / ".join(own.texts.values())[:300],
-                    data.qrels[topic].get(own.id, 0) > 0,
+                    picture_or_blank(hit.file),
+                    " / ".join(hit.texts.values())[:300],
+                    data.qrels[topic].get(hit.id, 0) > 0,
                 )
-                for own in hits
+                for hit in hits
             ]
 
         strips = {
             "Top ten": strip(SYNONYMS, 0),
-            "Next, before": strip(SYNONYMS, TOP),
-            "Next, after": strip(VISUAL, TOP),
+            "Next, before": strip(SYNONYMS, data.ranker.n_top),
+            "Next, after": strip(VISUAL, data.ranker.n_top),
         }
         result.append(
             Grid(f"{' · '.join(data.topics[topic].values())} (P@20 {gains[topic]:+.2f})", strips)
@@ -186,7 +188,7 @@ def claims(data: Judged, stages: Stages) -> list[Claim]:
     if len(data.languages) > 1:
         alone, total = (
             data.scores(BARE, ("en",)),
-            data.scores(replace(BARE, aggregate="sum", normalise=False)),
+            data.scores(BARE | {"aggregate": "sum", "normalise": False}),
         )
         result.append(
             better("Our addition: three languages beat English", bm25, alone, "all ÷ English")

@@ -1,4 +1,4 @@
-"""Captions as runs of words, each word a 64-bit number, ready for consensus."""
+"""Captions as plain words, and as arrays with a 64-bit number for each word."""
 
 import re
 import unicodedata
@@ -8,6 +8,7 @@ from typing import Self
 
 import numba
 import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from nearsight._core.checks import check_caption
 
@@ -18,6 +19,11 @@ def plain_words(caption: str) -> str:
     """The caption's words with single spaces between: no case, no punctuation."""
     folded = check_caption(caption).casefold()
     return _NOT_WORD.sub(" ", unicodedata.normalize("NFC", folded)).strip()
+
+
+def content_words(caption: str) -> set[str]:
+    """The caption's plain words, without English stop words."""
+    return set(plain_words(caption).split()) - ENGLISH_STOP_WORDS
 
 
 def as_lines(captions: Iterable[str]) -> bytes:

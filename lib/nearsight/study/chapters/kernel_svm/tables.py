@@ -10,20 +10,20 @@ from nearsight.metrics import annotation_scores
 from nearsight.metrics.annotation import by_concept, example_f
 from nearsight.study.chapters.kernel_svm.measuring import Measured
 from nearsight.study.chapters.kernel_svm.runs import (
+    BEST,
     BYTES,
     FLOATS,
     LINEAR,
-    NAMES,
     TABLE_1,
     TEXT,
     Run,
+    kernel_names,
 )
 from nearsight.study.report.claims import Claim, judge, mean_interval
 from nearsight.study.report.gallery import Row, picture_of
 from nearsight.study.timing import race
 
 Runs = Mapping[str, Run]
-BEST = "visual + text, weighted"
 PAPER = dict(zip(TABLE_1, (0.439, 0.420, 0.370, 0.367, 0.346), strict=True))
 RULE_NAMES = {"f": "by best F", "frequency": "by frequency"}
 
@@ -36,7 +36,7 @@ def precisions(data: Measured, run: Run) -> np.ndarray:
 
 def relatedness(data: Measured) -> np.ndarray:
     """The cosine between two concepts' sets of training photos."""
-    columns = data.truth[: len(data.train)].astype(float)
+    columns = data.train_truth.astype(float)
     columns /= np.linalg.norm(columns, axis=0).clip(1)
     return columns.T @ columns
 
@@ -55,16 +55,16 @@ def maps(data: Measured, runs: Runs, names: list[str], title: str) -> pd.DataFra
     """With the paired interval of each one's difference from the first."""
     first, rows = precisions(data, runs[names[0]]), list[dict[str, object]]()
     for name in names:
-        own = precisions(data, runs[name])
-        interval = "{:+.4f} to {:+.4f}".format(*mean_interval(own - first))
+        values = precisions(data, runs[name])
+        interval = "{:+.4f} to {:+.4f}".format(*mean_interval(values - first))
         rows.append(
-            {title: name, "MAP": own.mean(), "less the first (95%)": interval if rows else ""}
+            {title: name, "MAP": values.mean(), "less the first (95%)": interval if rows else ""}
         )
     return pd.DataFrame(rows)
 
 
 def single_kernels(data: Measured, runs: Runs) -> pd.DataFrame:
-    table = maps(data, runs, NAMES, "kernel").iloc[:, :2]
+    table = maps(data, runs, kernel_names(data), "kernel").iloc[:, :2]
     table["mean weight"] = runs[BEST].weights.mean(axis=1)
     table.loc[len(table)] = ["chance", data.test_truth.mean(), np.nan]
     return table
@@ -92,15 +92,22 @@ def thresholds(data: Measured, runs: Runs) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def vector_megabytes(data: Measured) -> float:
+    """What a model stores of the training photos: nine vectors of each kind, a byte an entry."""
+    n_entries = sum(9 * 2 * encoder.gmm_.means_.size for encoder in data.fisher.encoders_)
+    return len(data.train) * n_entries / 1e6
+
+
 def costs(data: Measured) -> pd.DataFrame:
-    picture, visual = load_photo(data.test[0].file), data.visual
-    shard = visual.shard([picture])
-    stages = {"encode": lambda: visual.shard([picture]), "compare": lambda: visual.distances(shard)}
-    seconds = {
-        f"ms to {name} one photo": 1e3 * np.median(own) for name, own in race(stages, 3).items()
+    pictures, fisher = [load_photo(data.test[0].file)], data.fisher
+    vectors = fisher.encode(pictures)
+    stages = {
+        "encode": lambda: fisher.encode(pictures),
+        "compare": lambda: fisher.distances(*vectors),
     }
-    size = len(data.train) * sum(own.nbytes for own in shard) / 1e6
-    return pd.DataFrame([{"training photos": len(data.train), "their vectors, MB": size} | seconds])
+    times = {f"ms to {name} one photo": 1e3 * np.median(s) for name, s in race(stages, 3).items()}
+    sizes = {"training photos": len(data.train), "their vectors, MB": vector_megabytes(data)}
+    return pd.DataFrame([sizes | times])
 
 
 def examples(data: Measured, runs: Runs, seed: int, n: int = 6) -> list[Row]:

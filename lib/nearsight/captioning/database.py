@@ -16,49 +16,54 @@ from nearsight._core.errors import NearsightError
 from nearsight._core.paths import expanded
 from nearsight._core.progress import log
 from nearsight.captioning._tables import Tables
+from nearsight.encoders import Encoder
+from nearsight.encoders.stored import encoder_metadata, matching_encoder
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"Nsco")
 FILE_NAME = "corpus.sqlite"
-PATIENCE = 1  # seconds that SQLite waits for a lock before we can notice Ctrl-C
+BUSY_TIMEOUT = 1  # seconds that SQLite waits for a lock before we can notice Ctrl-C
 
 
-class Store:
-    def __init__(self, folder: Path) -> None:
+class CorpusDatabase:
+    """Opens transactions on a corpus. Each one gives its `Tables`."""
+
+    def __init__(self, folder: str | Path) -> None:
         self.folder = expanded(folder).absolute()
         self.file = self.folder / FILE_NAME
 
     @contextmanager
     def reading(self) -> Iterator[Tables]:
         """One consistent view."""
-        with self._transaction("BEGIN") as database:
-            yield self._existing(database)
+        with self._transaction("BEGIN") as connection:
+            yield self._existing(connection)
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
         """All of the changes or none. A second writer waits its turn."""
-        with self._transaction("BEGIN IMMEDIATE") as database:
-            tables = self._existing(database)
+        with self._transaction("BEGIN IMMEDIATE") as connection:
+            tables = self._existing(connection)
             yield tables
             tables.save()
 
     @contextmanager
-    def creating(self) -> Iterator[Tables]:
+    def creating(self, encoder: Encoder, frame: str) -> Iterator[Tables]:
         """Until this ends there is no corpus, so an interrupted build can simply be run again."""
         is_new = not self.folder.exists()
         if not is_new and not self.folder.is_dir():
             raise NearsightError(f"{self.folder} is a file. A corpus needs a folder.")
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
-            with self._transaction("BEGIN IMMEDIATE", create=True) as database:
-                if database.execute("SELECT 1 FROM sqlite_master").fetchone():
+            with self._transaction("BEGIN IMMEDIATE", create=True) as connection:
+                if connection.execute("SELECT 1 FROM sqlite_master").fetchone():
                     raise NearsightError(
                         f"{self.folder} already holds a corpus. Use 'corpus add' to extend it, or "
                         "choose another folder."
                     )
-                database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-                tables = Tables.create(database, self.folder)
+                connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+                tables = Tables.create(connection, self.folder)
+                tables.metadata |= encoder_metadata(encoder) | {"frame": frame}
                 yield tables
                 tables.save()
         except BaseException:
@@ -68,9 +73,14 @@ class Store:
                     self.folder.rmdir()
             raise
 
-    def _existing(self, database: sqlite3.Connection) -> Tables:
+    def encoder(self) -> Encoder:
+        """The encoder that the corpus was built with."""
+        with self.reading() as tables:
+            return matching_encoder(tables.metadata, None)
+
+    def _existing(self, connection: sqlite3.Connection) -> Tables:
         kind, version = (
-            self._when_free(database, f"PRAGMA {name}").fetchone()[0]
+            self._when_free(connection, f"PRAGMA {name}").fetchone()[0]
             for name in ("application_id", "user_version")
         )
         if kind != APPLICATION_ID:
@@ -82,7 +92,7 @@ class Store:
                 f"{self.folder} has format {version}, from a newer Nearsight; this one reads "
                 f"format {FORMAT_VERSION}. Upgrade to open it."
             )
-        return Tables(database, self.folder)
+        return Tables(connection, self.folder)
 
     @contextmanager
     def _transaction(self, begin: str, create: bool = False) -> Iterator[sqlite3.Connection]:
@@ -91,24 +101,24 @@ class Store:
                 f"There is no corpus in {self.folder}. Make one with 'nearsight corpus build'."
             )
         try:
-            connection = sqlite3.connect(self.file, timeout=PATIENCE, isolation_level=None)
-            with closing(connection) as database:  # closing without a commit rolls back
+            connection = sqlite3.connect(self.file, timeout=BUSY_TIMEOUT, isolation_level=None)
+            with closing(connection):  # closing without a commit rolls back
                 if not create:  # changes stay in memory until the commit, so readers carry on
-                    self._when_free(database, "PRAGMA cache_spill = OFF")
-                self._when_free(database, begin)
-                yield database
-                self._when_free(database, "COMMIT")
+                    self._when_free(connection, "PRAGMA cache_spill = OFF")
+                self._when_free(connection, begin)
+                yield connection
+                self._when_free(connection, "COMMIT")
         except sqlite3.OperationalError as error:
             raise NearsightError(f"{self.file}: {error}. What it held is safe.") from error
         except (sqlite3.DatabaseError, SafetensorError) as error:
             raise NearsightError(f"{self.file} is truncated or damaged: {error}.") from error
 
-    def _when_free(self, database: sqlite3.Connection, statement: str) -> sqlite3.Cursor:
-        """Locks die with their process, so waiting for one ends."""
+    def _when_free(self, connection: sqlite3.Connection, statement: str) -> sqlite3.Cursor:
+        """Retry while another process has the lock. If that process dies, its lock is freed."""
         attempts = 0
         while True:
             try:
-                return database.execute(statement)
+                return connection.execute(statement)
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                     raise

@@ -1,0 +1,241 @@
+"""Building and changing a stored annotation model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from nearsight._core.checks import check_count, check_method
+from nearsight._core.devices import find_cupy
+from nearsight._core.errors import NearsightError
+from nearsight._core.progress import OnSkip, SkipReport, ignore, log
+from nearsight._storage.artifacts import model_store
+from nearsight._storage.ids import distinct_ids, report_unknown
+from nearsight.annotation._fisher_kernels import FisherKernels
+from nearsight.annotation._model_files import PHOTOS, read_fisher_kernels, read_photos
+from nearsight.annotation._training import Earlier, check_size, train
+from nearsight.annotation.labelled import (
+    concept_matrix,
+    merged,
+    readable_photos,
+    warn_of_separators,
+)
+from nearsight.datasets import Item
+from nearsight.datasets.sources import Source, items_of
+from nearsight.encoders import Encoder
+from nearsight.encoders.stored import encoder_metadata, matching_encoder
+from nearsight.fisher.patches import suited_patches
+
+
+@dataclass
+class Trained:
+    """What a model has learned from, after building it or adding to it.
+
+    Attributes
+    ----------
+    photos : int
+        The number of training photos.
+    concepts : dict
+        For each concept, the number of training photos that have it.
+    skipped : list of str
+        For each file that was left out, its name and what is wrong with it.
+    """
+
+    photos: int
+    concepts: dict[str, int]
+    skipped: list[str] = field(default_factory=list)
+
+
+def build_model(
+    folder: str | Path,
+    source: Source,
+    *,
+    split: str = "train",
+    method: str = "best",
+    n_components: int = 256,
+    encoder: str | Encoder = "siglip",
+    device: str = "auto",
+    seed: int = 0,
+    on_skip: OnSkip = ignore,
+) -> Trained:
+    """Learn the labels of some photos, as `nearsight annotate build` does.
+
+    It fits a `KernelAnnotator` and stores it. An interrupted call resumes where it stopped.
+    `train_annotator` is another name for this function, and `Annotator` has an example.
+
+    Parameters
+    ----------
+    folder : str or Path
+        Where to store the model. One that is there stays in use until the new one is complete.
+    source : str, Path, Dataset or iterable of Item
+        A table, a dataset's folder, a folder of photos with keywords, or the items themselves.
+    split : str, default="train"
+        The split to take: "train", "tune", "test" or "all".
+    method : {"best", "paper"}, default="best"
+        `FeatureKernels` on a network's features, or `FisherKernels`.
+    n_components : int, default=256
+        For `paper`: the number of Gaussians.
+    encoder : str or Encoder, default="siglip"
+        For `best`: the network.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where to compute.
+    seed : int, default=0
+        The seed of the mixtures, and of the split into halves.
+    on_skip : callable, optional
+        Called with the message for each skipped file.
+
+    Returns
+    -------
+    Trained
+    """
+    check_method(method)
+    check_count(n_components, "n_components")
+    if method == "best" and n_components != 256:
+        log.warning("The number of components counts only for the method paper.")
+    find_cupy(device)
+    network = Encoder(encoder, device=device) if isinstance(encoder, str) else encoder
+    store, skip = model_store(folder), SkipReport(on_skip)
+    store.check_writable()
+    dataset, items = items_of(source, split, "labels")
+    check_size(dataset.name, items)
+    metadata = {"method": method, "seed": int(seed), "concepts": _concepts(items, dataset.concepts)}
+    photos, pixels = readable_photos(items, skip)
+    check_size(dataset.name, list(photos.values()))
+    if method == "best":
+        positives = train(store, photos, metadata | encoder_metadata(network), network)
+    else:
+        patches = suited_patches(pixels)
+        kernels = FisherKernels(n_components, device=device, random_state=seed, **patches)
+        positives = train(store, photos, metadata, kernels)
+    return Trained(len(photos), positives, skip.messages)
+
+
+train_annotator = build_model
+
+
+class Model:
+    """A stored annotation model.
+
+    `len(model)` is the number of training photos, and `id in model` tells whether it has one. After
+    `add` or `remove` the SVMs are trained again, but no stored photo is needed or encoded again.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The folder that `build_model` made.
+    """
+
+    def __init__(self, folder: str | Path) -> None:
+        self._store = model_store(folder)
+        self.info()
+
+    def __len__(self) -> int:
+        return int(self.info()["photos"])
+
+    def __contains__(self, photo_id: str) -> bool:
+        return any(item.id == photo_id for item in self._open()[0].photos.values())
+
+    def info(self) -> dict[str, Any]:
+        """Describe the model.
+
+        Returns
+        -------
+        dict
+            Its `format`; the numbers of `photos` and `concepts`; its `method`; and its `encoder`,
+            which is None under `paper`.
+        """
+        _, metadata = self._store.read()
+        return {
+            "format": self._store.stored_version(),
+            "photos": metadata["photos"],
+            "concepts": len(metadata["concepts"]),
+            "method": metadata["method"],
+            "encoder": metadata.get("encoder"),
+        }
+
+    def add(
+        self,
+        source: Source,
+        *,
+        split: str = "train",
+        device: str = "auto",
+        on_skip: OnSkip = ignore,
+    ) -> Trained:
+        """Learn from more photos. A known photo gains the labels and tags that it lacks.
+
+        Under `paper`, the mixtures stay as they were first fitted.
+
+        Parameters
+        ----------
+        source : str, Path, Dataset or iterable of Item
+            As for `build_model`.
+        split : str, default="train"
+            The split to take.
+        device : {"auto", "cpu", "cuda"}, default="auto"
+            Where to compute.
+        on_skip : callable, optional
+            Called with the message for each skipped file.
+
+        Returns
+        -------
+        Trained
+        """
+        find_cupy(device)
+        (earlier, metadata), skip = self._open(), SkipReport(on_skip)
+        visual = self._fisher_kernels(earlier, metadata, device)
+        visual = visual or matching_encoder(metadata, None, "model", device)
+        dataset, items = items_of(source, split, "labels")
+        if not any(item.labels for item in items):
+            raise NearsightError(f"{dataset.name} has no labels. A table needs a 'labels' column.")
+        metadata["concepts"] = _concepts(items, [*dataset.concepts, *metadata["concepts"]])
+        photos = merged([*earlier.photos.items(), *readable_photos(items, skip)[0].items()])
+        check_size("The model, with these,", list(photos.values()))
+        positives = train(self._store, photos, metadata, visual, earlier)
+        return Trained(len(photos), positives, skip.messages)
+
+    def remove(self, ids: str | Iterable[str]) -> list[str]:
+        """Forget training photos. An id that the model does not have is skipped, with a warning.
+
+        Parameters
+        ----------
+        ids : str or iterable of str
+            The ids that the photos had in their source.
+
+        Returns
+        -------
+        list of str
+            The ids that were skipped.
+        """
+        (earlier, metadata), removed = self._open(), dict.fromkeys(distinct_ids(ids))
+        photos = {key: item for key, item in earlier.photos.items() if item.id not in removed}
+        known = {item.id for item in earlier.photos.values()}
+        report_unknown(unknown := [i for i in removed if i not in known], "model", "photo")
+        if len(photos) < len(earlier.photos):
+            check_size("The model, without these,", list(photos.values()))
+            kernels = self._fisher_kernels(earlier, metadata, "auto")
+            train(self._store, photos, metadata, kernels, earlier)
+        return unknown
+
+    def _open(self) -> tuple[Earlier, dict[str, Any]]:
+        folder, metadata = self._store.read()
+        if not (folder / PHOTOS).exists():
+            raise NearsightError(
+                f"{self._store.folder} has format {self._store.stored_version()}, which does not "
+                "keep each photo's id and labels. It can be used; to change it, build it again."
+            )
+        with self._store.checked():
+            return Earlier(folder, read_photos(folder)), metadata
+
+    def _fisher_kernels(self, earlier: Earlier, metadata: dict[str, Any], device: str) -> Any:
+        """None under `best`."""
+        if metadata["method"] == "best":
+            return None
+        return read_fisher_kernels(self._store, earlier.folder, metadata["photos"], device)
+
+
+def _concepts(items: list[Item], listed: Iterable[str]) -> list[str]:
+    """They are listed before any file is read, so a concept stays if its photos are unreadable."""
+    concepts, _ = concept_matrix(items, list(listed))
+    warn_of_separators(concepts, "label")
+    warn_of_separators((tag for item in items for tag in item.tags), "tag")
+    return concepts

@@ -1,0 +1,79 @@
+"""Showing a chapter's tables, figures and claims in its notebook."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from nearsight._core.markup import templates
+from nearsight.study.report.claims import Claim
+from nearsight.study.report.gallery import Grid, Row
+from nearsight.study.report.recorder import Recorder
+from nearsight.study.report.style import as_png
+
+
+class Page:
+    """Shows each result, and hands it to the `recorder` to be saved."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self._published: dict[str, dict[str, Any]] = {}
+
+    def note(self, text: str) -> None:
+        _show("note", text)
+
+    def gallery(self, rows: Sequence[Row]) -> None:
+        """Pictures and captions. They belong to their datasets, so they are never published."""
+        _show("gallery", rows)
+
+    def grids(self, grids: Sequence[Grid]) -> None:
+        """Search results, which are never published either."""
+        _show("grids", grids)
+
+    def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
+        self.recorder.table(name, table)
+        self._published[f"table {name}"] = shown = {
+            "caption": caption,
+            "columns": [str(column) for column in table.columns],
+            "numeric": [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes],
+            "rows": [[_as_text(cell) for cell in row] for row in table.itertuples(index=False)],
+        }
+        _show("table", shown)
+
+    def figure(self, name: str, figure: Figure, caption: str, publish: bool = True) -> None:
+        """`publish=False` keeps a figure out of the docs, as one that shows a photo must be."""
+        file = self.recorder.figure(name, png := as_png(figure))
+        if publish:
+            self._published[f"figure {name}"] = {"caption": caption, "file": file}
+        _show("figure", base64.b64encode(png).decode(), caption)
+
+    def conclude(self, finding: str, claims: Sequence[Claim] = ()) -> None:
+        record = self.recorder.record
+        record["finding"], record["exhibits"] = finding, list(self._published.values())
+        record["claims"] = [
+            asdict(claim) | {key: _as_text(getattr(claim, key)) for key in ("ratio", "low", "high")}
+            for claim in claims
+        ]
+        if claims:
+            self.recorder.table("claims", pd.DataFrame(map(asdict, claims)))
+        self.recorder.write_record()
+        _show("conclusion", record)
+
+
+def _as_text(value: object) -> str:
+    """A cell of a table, as it is printed."""
+    if pd.isna(value):
+        return "–"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.{1 if abs(value) >= 10 else 3}f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _show(macro: str, *arguments: object) -> None:
+    html = getattr(templates.get_template("results.html").module, macro)(*arguments)
+    style = templates.get_template("results.css").render()
+    display({"text/html": f"<style>{style}</style>{html}"}, raw=True)
