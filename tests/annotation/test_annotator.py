@@ -118,7 +118,7 @@ def test_an_interrupted_run_keeps_the_old_model_and_resumes(few, tmp_path, monke
     train_annotator(tmp_path / "m", few[:6], method="paper", n_components=2)
     renamed = [replace(item, labels=(f"new {item.labels[0]}",)) for item in few]
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(_model_files, "save_file", lambda *_: 1 / 0)
+        patch.setattr(_model_files, "save", lambda *_: 1 / 0)
         train_annotator(tmp_path / "m", renamed, method="paper", n_components=2)
     assert Annotator(tmp_path / "m").concepts == ["even", "Odd"]
     monkeypatch.setattr(PCA, "fit", None)  # no mixture, SVM, vector or distance is made again

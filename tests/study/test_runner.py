@@ -170,7 +170,11 @@ def test_notebooks_have_several_names(folder):
 
 @pytest.mark.parametrize(
     ("record", "message"),
-    [({"format": 2}, "newer Nearsight"), ({"format": 1, "profile": "small"}, "holds a small run")],
+    [
+        ({"format": 2}, "newer Nearsight"),
+        ({"format": 1, "profile": "small", "chapters": {}}, "holds a small run"),
+        ({"format": 1, "artist": "someone"}, "not the record of a run"),
+    ],
 )
 def test_another_run_is_not_overwritten(record, message, folder):
     (folder / "out").mkdir()
@@ -185,3 +189,24 @@ def test_committed_notebooks_are_clean_and_take_parameters(file):
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
     (planned,) = plan([file], "paper", Path(), Path(), {"seed": "4"})
     assert (planned.parameters["seed"], planned.parameters["profile"]) == (4, "paper")
+
+
+@pytest.mark.parametrize(
+    "name", ["index.html", "01_good.html", "notebooks/01_good.ipynb", "figures/01_plot.png"]
+)
+def test_a_file_that_no_run_wrote_is_not_replaced(name, folder):
+    file = folder / "out" / name
+    file.parent.mkdir(parents=True)
+    file.write_text("<title>About Nearsight</title>")
+    with pytest.raises(NearsightError, match=f"would replace .*{name}"):
+        run_in(folder, ["good"])
+    assert [path for path in (folder / "out").rglob("*") if path.is_file()] == [file]
+
+
+def test_earlier_results_are_replaced_but_a_page_put_among_them_is_not(folder):
+    (folder / "out").mkdir()
+    (folder / "out/notes.txt").touch()
+    assert run_in(folder, ["good"])
+    (folder / "out/index.html").write_text("<title>My site</title>")
+    with pytest.raises(NearsightError, match="would replace"):
+        run_in(folder, ["good"])

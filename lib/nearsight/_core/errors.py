@@ -22,6 +22,10 @@ class UnreadableFile(NearsightError):
         super().__init__(f"{file}: {self.cause}")
 
 
+class NotWritten(NearsightError, OSError):
+    """A store could not be changed, for example because the disk is full."""
+
+
 def choose(table: Mapping[str, T], name: str, kind: str) -> T:
     """Look `name` up, or say which names exist."""
     if name not in table:

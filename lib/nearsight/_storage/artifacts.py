@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from nearsight._core.errors import NearsightError
+from nearsight._core.errors import NearsightError, NotWritten
 from nearsight._core.paths import expanded
 from nearsight._storage.atomic import atomic_write, map_array
 
@@ -78,6 +78,16 @@ class ArtifactStore:
         to stored files, `based_on` is the folder that `read` gave.
         """
         self.check_writable()
+        try:
+            with self._writing(key, based_on) as folder_and_metadata:
+                yield folder_and_metadata
+        except OSError as error:
+            raise NotWritten(
+                f"The {self.kind} in {self.folder} could not be written, and is as it was: {error}."
+            ) from error
+
+    @contextmanager
+    def _writing(self, key: str, based_on: Path | None) -> Iterator[tuple[Path, dict[str, Any]]]:
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.folder / LOCK).acquire(blocking=False)

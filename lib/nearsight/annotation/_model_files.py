@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from nearsight._storage.artifacts import ArtifactStore
 from nearsight.annotation._feature_kernels import FeatureKernels
@@ -31,7 +31,7 @@ def write_annotator(folder: Path, annotator: KernelAnnotator, photos: Photos) ->
         if svm is not None
         for key in FITTED
     }
-    save_file(arrays, folder / SVMS)
+    (folder / SVMS).write_bytes(save(arrays))
     (folder / TAGS).write_text(json.dumps(annotator._tags.photos))
     rows = [[item.id, content, item.labels] for content, item in photos.items()]
     (folder / PHOTOS).write_text(json.dumps(rows))

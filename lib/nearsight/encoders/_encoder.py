@@ -183,11 +183,8 @@ class Encoder:
             " ".join(check_caption(text).lower().encode(errors="replace").decode().split())
             for text in texts
         ]
-        cache, unique_keys = (
-            Cache(f"texts-{self.name}-{self.fingerprint[:12]}"),
-            dict.fromkeys(keys),
-        )
-        cached_rows = dict(cache.get(unique_keys))
+        cache, unique_keys = Cache(f"texts-{self.name}", self.fingerprint), dict.fromkeys(keys)
+        cached_rows = dict(cache.get(unique_keys, self._is_feature_row))
         uncached = [key for key in unique_keys if key not in cached_rows]
         with progress(len(uncached), f"Reading with {self.name}", "texts", delay=10) as bar:
             for batch in self._run(Encoder._text_rows, uncached, 3 * BATCH_SIZES["cpu"]):
@@ -246,8 +243,8 @@ class Encoder:
             except UnreadableFile as error:
                 skipped[position] = str(error)
 
-        cache = Cache(f"features-{self.name}-{self.fingerprint[:12]}")
-        for key, value in cache.get(list(positions_by_key)):
+        cache = Cache(f"features-{self.name}", self.fingerprint)
+        for key, value in cache.get(list(positions_by_key), self._is_feature_row):
             features[positions_by_key.pop(key)] = np.frombuffer(value, "<f4")
         advance(len(paths) - len(positions_by_key))
 
@@ -267,6 +264,13 @@ class Encoder:
 
         kept = [position for position in range(len(paths)) if position not in skipped]
         return Encoded(features[kept] if skipped else features, kept, dict(sorted(skipped.items())))
+
+    def _is_feature_row(self, value: bytes) -> bool:
+        """Whether these bytes are a unit-length row. Damaged bytes hardly ever are."""
+        if len(value) != 4 * self.n_features:
+            return False
+        with np.errstate(all="ignore"):
+            return bool(abs(np.linalg.norm(np.frombuffer(value, "<f4")) - 1) < 1e-5)
 
     def _run(
         self, method: Callable[..., Iterable[R]], items: list[Any], batch_size: int

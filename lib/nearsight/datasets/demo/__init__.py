@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from nearsight._storage.cache import cache_folder
+from nearsight._storage.cache import SCRATCH, cache_folder
 from nearsight._storage.fingerprint import fingerprint
 from nearsight.datasets._items import Dataset
 from nearsight.datasets._table import read_table
@@ -64,7 +64,7 @@ def demo_table(name: str) -> Path:
     folder = cache_folder() / f"{name}-{fingerprint(_generate, make, sizes)[:12]}"
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder.parent) as scratch:
             draft = Path(scratch) / name
             _generate(draft, name, make, sizes)
             with suppress(OSError):  # Another process may have just made the same folder.

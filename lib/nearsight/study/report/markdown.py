@@ -12,6 +12,8 @@ from nearsight.datasets.text_files import read_lines
 from nearsight.study.report.measurement import Measurement, describe
 from nearsight.study.report.record import read_record
 
+_SIGNATURE = "`nearsight report` wrote this page"
+
 
 def _text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]|$]|<(?! ))", r"\\\1", text)
@@ -36,10 +38,14 @@ def write_report(run: Path, docs: Path, benchmarks: Path | None) -> Path:
     if not chapters:
         raise NearsightError(f"The run in {run} has no chapter with results.")
 
+    page = docs / "results.md"
+    if page.exists() and _SIGNATURE.encode() not in page.read_bytes():
+        raise NearsightError(f"{page} is not an earlier report. Choose another --docs.")
+
     profile, notice = record["profile"], chapters[0]["settings"]["notice"]
     blocks = [
         "# Results",
-        f"`nearsight report` wrote this page from `python run_all.py --profile {profile}`; "
+        f"{_SIGNATURE} from `python run_all.py --profile {profile}`; "
         f"`make results` repeats both. {notice} [Method](method.md) explains the verdicts, "
         "and [Data](data.md) describes and credits the datasets.",
     ]
@@ -48,8 +54,8 @@ def write_report(run: Path, docs: Path, benchmarks: Path | None) -> Path:
     if benchmarks:
         blocks += _benchmarks(benchmarks)
     docs.mkdir(parents=True, exist_ok=True)
-    (docs / "results.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
-    return docs / "results.md"
+    page.write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
+    return page
 
 
 def _chapter(chapter: dict[str, Any], run: Path, docs: Path) -> list[str]:

@@ -19,10 +19,13 @@ def new_record(profile: str) -> Record:
 
 def read_record(folder: Path) -> Record:
     file = folder / "record.json"
+    text = read_text(file)
     try:
-        record = json.loads(read_text(file))
+        record = json.loads(text)
         version = int(record["format"])
-    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        if version <= FORMAT_VERSION and not {"profile", "chapters"} <= record.keys():
+            raise KeyError("chapters")
+    except (ValueError, KeyError, TypeError) as error:
         raise NearsightError(f"{file} is not the record of a run, or is damaged.") from error
     if version > FORMAT_VERSION:
         raise NearsightError(f"{file} was written by a newer Nearsight. Upgrade to read it.")

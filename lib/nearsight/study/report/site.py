@@ -53,6 +53,23 @@ def write_site(folder: Path, record: Record, notice: str) -> None:
     (folder / "index.html").write_text(index, encoding="utf-8")
 
 
+def foreign_files(folder: Path, names: list[str], record: Record) -> list[Path]:
+    """The files that a run of these chapters could replace, and that no earlier run wrote."""
+    pages = [folder / f"{name}.html" for name in ("index", *names, *record["chapters"])]
+    has_run = (folder / "record.json").exists()
+    foreign = [
+        page
+        for page in pages
+        if page.exists() and not (has_run and b"Nearsight</title>" in page.read_bytes())
+    ]
+    for name in names:
+        # A notebook that was run by hand with this output leaves its record beside the notebooks.
+        if name not in record["chapters"] and not (folder / f"notebooks/{name}.json").exists():
+            patterns = [f"notebooks/{name}.*", *(f"{kind}/{name[:2]}_*" for kind in FILE_FOLDERS)]
+            foreign += [file for pattern in patterns for file in sorted(folder.glob(pattern))]
+    return foreign
+
+
 def _is_shown(cell: Any) -> bool:
     hidden = {"parameters", "papermill-error-cell-tag"}  # the injected parameters stand instead
     return bool(cell.source.strip()) and not hidden & set(cell.metadata.get("tags", []))

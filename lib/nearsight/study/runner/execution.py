@@ -18,7 +18,7 @@ from nbclient.exceptions import DeadKernelError
 
 from nearsight._core.errors import NearsightError
 from nearsight.study.report.record import Record, new_record, read_record, write_record
-from nearsight.study.report.site import FILE_FOLDERS, write_site
+from nearsight.study.report.site import FILE_FOLDERS, foreign_files, write_site
 from nearsight.study.runner.interruption import Interruption
 from nearsight.study.runner.plan import Notebook
 from nearsight.study.runner.profiles import PROFILES
@@ -42,6 +42,11 @@ def run(notebooks: Sequence[Notebook], profile: str, output: Path) -> bool:
     record = read_record(output) if (output / "record.json").exists() else new_record(profile)
     if record["profile"] != profile:
         raise NearsightError(f"{output} holds a {record['profile']} run. Choose another --output.")
+    if foreign := foreign_files(output, [notebook.name for notebook in notebooks], record):
+        raise NearsightError(
+            f"The results would replace {foreign[0]}, which no earlier run wrote. Choose another "
+            "--output."
+        )
     (output / "notebooks").mkdir(parents=True, exist_ok=True)
     skipped, failures = record.setdefault("skipped", {}), []
     for number, notebook in enumerate(notebooks, start=1):
