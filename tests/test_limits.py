@@ -9,6 +9,9 @@ import zlib
 import pytest
 
 from nearsight import NearsightError
+from nearsight._core import memory
+from nearsight.captioning import build_corpus
+from nearsight.datasets import Item
 from nearsight.datasets.text_files import MAX_BYTES
 from nearsight.encoders import Encoder
 from nearsight.study.report import style
@@ -75,3 +78,28 @@ def test_dollar_signs_in_a_plot_stay_text():
     figure = plot()
     style.as_png(figure)
     assert [label.get_parse_math() for label in figure.axes[0].get_yticklabels()] == [False] * 2
+
+
+@pytest.mark.parametrize(
+    ("hasher", "encoder", "cause"),
+    [
+        ("sdh", "resnet18", "SDH with 65,536 bits .* GB"),
+        ("lsh", "resnet50", "LSH with 65,536 bits .* GB"),
+        ("lsh", "vgg16", "too large to store"),
+    ],
+)
+def test_codes_too_long_for_the_memory_are_refused_before_encoding(
+    hasher, encoder, cause, network, paint, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(memory, "memory_limit", lambda: 2 * 10**9)
+    item = Item("0", paint("0.png", "red"), ("red",))
+    with pytest.raises(NearsightError, match=cause):
+        build_corpus(tmp_path / "c", [item], encoder=encoder, hasher=hasher, bits=65_536)
+    assert not network and not (tmp_path / "c").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces this limit.")
+def test_the_memory_limit_follows_ulimit():
+    code = "from nearsight._core.memory import memory_limit; print(memory_limit())"
+    command = ["sh", "-c", 'ulimit -v 1000000; exec "$0" -c "$1"', sys.executable, code]
+    assert 0 < int(subprocess.check_output(command)) < 1_024_000_000

@@ -129,6 +129,18 @@ def test_an_interrupted_run_keeps_the_old_model_and_resumes(few, tmp_path, monke
     assert len(list((tmp_path / "m").glob("*-*"))) == 1
 
 
+def test_a_model_is_not_replaced_while_its_photos_are_away(few, tmp_path):
+    train_annotator(tmp_path / "m", few, method="paper", n_components=2)
+    away = [*few[:4], *(replace(item, file=tmp_path / "away" / item.id) for item in few[4:])]
+    with pytest.raises(NearsightError, match="Is their drive away"):
+        train_annotator(tmp_path / "m", away, method="paper", n_components=2)
+
+    annotator = Annotator(tmp_path / "m")  # It is open while the model is replaced.
+    renamed = [replace(item, labels=(f"new {item.labels[0]}",)) for item in away]
+    train_annotator(tmp_path / "m", renamed, method="paper", n_components=2, force=True)
+    assert list(annotator.annotate(few[0].file).scores) == ["new even", "new Odd"]
+
+
 def test_refuses_before_any_work(few, tmp_path, monkeypatch):
     monkeypatch.setattr(_training, "BYTES_PER_PAIR", 10**8)
     for items, settings, message in (

@@ -92,6 +92,15 @@ def test_confidence_is_calibrated_on_the_corpuss_own_kind(corpus, paint):
     assert 0.3 < np.median(confidence) < 0.7 and np.ptp(confidence) > 0.7
 
 
+@pytest.mark.parametrize("n_items", [1, 2, 3])
+def test_a_tiny_corpus_is_sure_only_of_pictures_like_its_own(n_items, rng):
+    features = unit_length(rng.gamma(0.7, size=(40, 512)))  # positive, as a network's are
+    captioner = RidgeCaptioner().fit(features[:n_items], ["a caption"] * n_items)
+    edited = unit_length(features[0] + 0.2 * features[-1])
+    assert captioner.explain([edited])[0].confidence > 0.9
+    assert {result.confidence for result in captioner.explain(features[3:])} == {0}
+
+
 def test_a_video_is_captioned_shot_by_shot(run, corpus, paint, film):
     files = [corpus.with_name("red0.png"), paint("sky.png", "blue"), corpus.with_name("green0.png")]
     video = film([Image.open(file) for file in files for _ in range(25)], rate=1)

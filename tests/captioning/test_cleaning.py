@@ -6,10 +6,12 @@ import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 
+from nearsight import NearsightError
 from nearsight.captioning import Captioner, Corpus, _cleaning, _homes, build_corpus
 from nearsight.captioning._misfits import CaptionJudge, doubt_threshold
 from nearsight.captioning.database import CorpusDatabase
 from nearsight.captioning.words import as_lines
+from nearsight.cli import main
 from nearsight.datasets import Item
 from nearsight.encoders import Encoder
 from nearsight.study.chapters.beyond_the_papers.cleaning import spoil
@@ -56,6 +58,59 @@ def test_features_that_say_nothing_condemn_nothing(world, rng):
     )
 
 
+@pytest.mark.parametrize("title", ["Summer holiday 2024", "Summer holiday, day {}"])
+@pytest.mark.parametrize("step", [2, 8])
+def test_the_title_of_an_album_is_no_misfit_and_makes_none(title, step, world):
+    features, rows = world[0], world[1].tolist()
+    items = [as_lines(row if n % step else [title.format(n)]) for n, row in enumerate(rows)]
+    doubts = CaptionJudge(features, items).doubts(features, items, np.ones(400, bool))
+    assert np.isnan(doubts).sum() == 400 // step
+    assert (doubts > doubt_threshold(doubts)).sum() <= 4
+
+
+def test_a_judge_that_doubts_true_captions_condemns_nothing(rng):
+    assert doubt_threshold(rng.beta(1.5, 4, 1000)) is None
+    assert doubt_threshold(np.r_[rng.beta(0.5, 20, 700), rng.random(300)]) < 0.2
+
+
+def contents_of(folder):
+    with CorpusDatabase(folder).reading() as tables:
+        slots = tables.slots().tolist()
+        rows = [(tables.item(slot), tables.content(slot), tables.lines([slot])) for slot in slots]
+        arrays = tables.features(slots), tables.index().slots, tables.hasher().projection_
+        return rows, [array.tobytes() for array in arrays], Corpus(folder).info()
+
+
+def test_removals_are_undone_in_turn(run, network, items, tmp_path):
+    Image.open(items[7].file).save(tmp_path / "copy.jpg", quality=70)
+    copy = Item("copy", tmp_path / "copy.jpg", ("Zzz",), ("label",))
+    build_corpus(folder := tmp_path / "c", [*spoil(items[:300], 0)[0], copy], bits=64)
+    corpus, built = Corpus(folder), contents_of(folder)
+    found = corpus.clean(remove=True, move=True)
+    assert found.misfits and found.duplicates
+    cleaned = contents_of(folder)
+    corpus.remove([items[0].id, items[150].id])
+    copy.file.rename(tmp_path / "away")
+
+    assert "Restored 2 items" in run("corpus", "undo", folder)
+    assert contents_of(folder) == cleaned
+    assert corpus.undo().items == len(found.duplicates) + len(found.emptied)
+    assert contents_of(folder) == built
+    with pytest.raises(NearsightError, match="no removal"):
+        corpus.undo()
+
+
+def test_undoing_keeps_what_was_added_since(folder, items):
+    corpus = Corpus(folder)
+    corpus.remove([items[8].id, items[9].id])
+    corpus.add([replace(items[8], captions=("Again",)), replace(items[10], id=items[9].id)])
+    assert (corpus.undo().items, len(corpus)) == (1, 11)
+    captions = {item.file: item.captions for item, _, _ in contents_of(folder)[0]}
+    assert captions[items[8].file] == (*items[8].captions, "Again")
+    assert captions[items[9].file] == items[9].captions
+    assert Captioner(folder, k=1).caption(items[9].file).source.startswith(f"{items[9].id}~")
+
+
 def test_clean_reports_first_and_removes_only_when_asked(run, network, items, tmp_path):
     spoilt, strays = spoil(items[:300], 0)
     Image.open(items[7].file).save(tmp_path / "copy.jpg", quality=70)
@@ -70,7 +125,12 @@ def test_clean_reports_first_and_removes_only_when_asked(run, network, items, tm
     assert len(misfits) > 200 and np.mean([pair in strays for pair in misfits]) > 0.7
 
     assert run("corpus", "clean", folder, "--move").count(" -> ") > len(misfits) / 2
-    assert len(run("corpus", "clean", folder, "--remove").splitlines()) == len(found)
+    with pytest.raises(SystemExit, match=r"of 1,501 captions.* --yes"):
+        main(["corpus", "clean", str(folder), "--remove"])
+    with pytest.raises(NearsightError, match="not confirmed"):
+        Corpus(folder).clean(remove=True, confirm=lambda loss: False)
+    assert (folder / "corpus.sqlite").read_bytes() == before
+    assert len(run("corpus", "clean", folder, "--remove", "--yes").splitlines()) == len(found)
     repeated = 1501 - len(misfits) - Corpus(folder).info()["captions"]  # by a copy and its original
     assert 0 <= repeated < len(copies)
     assert Corpus(folder).remove("copy") == ["copy"]

@@ -216,8 +216,8 @@ def test_refuses(folder, items):
 def test_newer_and_truncated_corpora_say_so(folder):
     file = folder / "corpus.sqlite"
     with closing(sqlite3.connect(file)) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(NearsightError, match="format 2, from a newer Nearsight"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(NearsightError, match="format 3, from a newer Nearsight"):
         Corpus(folder)
     file.write_bytes(file.read_bytes()[:100_000])
     with pytest.raises(NearsightError, match="truncated or damaged"):

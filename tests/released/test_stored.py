@@ -6,6 +6,8 @@ samples and their `answers.json` must never be regenerated.
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,8 +15,9 @@ import pytest
 
 from nearsight.annotation import Annotator
 from nearsight.captioning import Captioner, Corpus
+from nearsight.captioning.database import CorpusDatabase
 from nearsight.media import read_metadata, write_sidecar
-from nearsight.search import Document, Searcher, add_to_index, remove_from_index
+from nearsight.search import Document, Index, Searcher, add_to_index, remove_from_index
 from nearsight.study.explorer import Explorer
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -86,6 +89,33 @@ ANSWERS = [corpus_answers, model_answers, index_answers, xmp_answers]
 def test_a_sample_gives_its_answers(answers, samples):
     expected = json.loads((SAMPLES / "answers.json").read_text())[answers.__name__]
     assert_contains(plain(answers(samples)), expected)
+
+
+def test_an_old_index_keeps_its_words_until_it_changes(samples):
+    def found(query):
+        return [hit.id for hit in Searcher(index).search(query)]
+
+    index = samples / "index-2-scripts"
+    assert (found("कुत्ता"), found("红色的风筝")) == (["dog", "cat"], ["kite"])
+    add_to_index(index, [Document("new", None, {"en": "a plum"})])
+    assert (found("कुत्ता"), found("风筝"), Index(index).info()["format"]) == (["dog"], ["kite"], 3)
+
+
+def test_an_old_corpus_gets_the_new_words(samples):
+    def state():
+        with CorpusDatabase(folder).reading() as tables:
+            return tables.version, tables.lines([0]), tables.entry(0).lines
+
+    folder, words = samples / "corpus-1", "红 风 筝\n".encode()
+    with closing(sqlite3.connect(folder / "corpus.sqlite")) as database, database:
+        (details,) = database.execute("SELECT details FROM items WHERE slot = 0").fetchone()
+        row = "红风筝\n".encode(), json.dumps(json.loads(details) | {"captions": ["红风筝"]})
+        database.execute("UPDATE items SET words = ?, details = ? WHERE slot = 0", row)
+        (other,) = database.execute("SELECT id FROM items WHERE slot = 1").fetchone()
+    assert state() == (1, [words], words)
+    Corpus(folder).remove(other)
+    assert state() == (2, [words], words)
+    assert Corpus(folder).undo().items == 1
 
 
 def test_a_run_record_is_reported(run, samples, tmp_path):

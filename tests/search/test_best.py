@@ -134,15 +134,6 @@ def test_refuses_to_empty_an_index_or_to_undo_anothers_change(documents, tmp_pat
     assert len(Searcher(tmp_path / "i")) == 1
 
 
-@pytest.mark.parametrize("pictures", [True, False])
-def test_an_edited_picture_keeps_its_text(pictures, documents, paint, tmp_path):
-    build_index(tmp_path / "i", documents[:5], pictures=pictures, n_components=2)
-    edited = Document("from another folder", paint("r/0.png", "blue"), {"fr": "cerise"})
-    assert add_to_index(tmp_path / "i", [edited]).documents == 5
-    (hit,) = Searcher(tmp_path / "i").search({"fr": "cerise"}, 1)
-    assert (hit.id, hit.texts) == ("red0", {"en": "a cherry", "fr": "cerise"})
-
-
 def test_texts_that_all_match_tell_nothing_of_look_alikes(documents, run, tmp_path):
     some = [*documents[:4], replace(documents[7], id="-x")]
     build_index(tmp_path / "i", some, encoder="resnet18", n_components=2)

@@ -62,7 +62,7 @@ def test_an_index_answers_as_its_estimator_does(method, texts, colour_network, p
         features = Encoder("siglip").encode(shown).features.astype("f2")
     else:
         ranker = FeedbackRanker()
-        features = searcher._vectors.mixture.transform_light(map(load_picture, shown))
+        features = searcher._index._vectors.mixture.transform_light(map(load_picture, shown))
     names = [document.file and document.file.name for document in documents]
     ranker.fit(texts, features=features, has_picture=has_picture, names=names)
     ranker = pickle.loads(pickle.dumps(ranker))

@@ -35,6 +35,11 @@ def renamed(name: str, value: T | None, old_name: str, old_value: T, old_default
     return value
 
 
+def is_large_loss(n_lost: int, n_total: int) -> bool:
+    """A store that would lose more than a tenth of what it holds needs the user's consent."""
+    return 10 * n_lost > n_total
+
+
 def check_method(method: str) -> str:
     choose(dict.fromkeys(("paper", "best")), method, "method")
     return method

@@ -11,11 +11,11 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -23,6 +23,8 @@ from filelock import FileLock, Timeout
 from nearsight._core.errors import NearsightError, NotWritten
 from nearsight._core.paths import expanded
 from nearsight._storage.atomic import atomic_write, map_array
+
+T = TypeVar("T")
 
 MANIFEST, LOCK = "nearsight.json", ".lock"
 _OURS = re.compile("nearsight-(data-[0-9a-f]{12}|partial-[0-9a-f]{16,})")
@@ -39,13 +41,26 @@ class ArtifactStore:
 
     def read(self) -> tuple[Path, dict[str, Any]]:
         """The folder of the finished files, and the metadata."""
-        manifest = self._manifest()
-        with self.checked():
-            data = self.folder.absolute() / Path(manifest["data"]).name
-            for name, size in manifest["sizes"].items():
-                if (data / name).stat().st_size != size:
-                    raise ValueError(f"{name} should have {size:,} bytes")
-            return data, manifest["facts"]
+        return self.open(lambda folder, metadata: (folder, metadata))
+
+    def open(self, read: Callable[[Path, dict[str, Any]], T]) -> T:
+        """Call `read` with those two. If a writer replaces the files meanwhile, call it again."""
+        while True:
+            manifest, data = self._manifest(), None
+            try:
+                with self.checked():
+                    data = self.folder.absolute() / Path(manifest["data"]).name
+                    for name, size in manifest["sizes"].items():
+                        if (data / name).stat().st_size != size:
+                            raise ValueError(f"{name} should have {size:,} bytes")
+                    return read(data, manifest["facts"])
+            except NearsightError:
+                if data is None or not self.has_replaced(data):
+                    raise
+
+    def has_replaced(self, data: Path) -> bool:
+        """Whether the folder that `read` gave is no longer the current one."""
+        return Path(self._manifest()["data"]).name != data.name
 
     def stored_version(self) -> int:
         return int(self._manifest()["format"])
@@ -152,4 +167,4 @@ def model_store(folder: str | Path) -> ArtifactStore:
 
 
 def index_store(folder: str | Path) -> ArtifactStore:
-    return ArtifactStore(expanded(folder), "search index", 2, "search build")
+    return ArtifactStore(expanded(folder), "search index", 3, "search build")

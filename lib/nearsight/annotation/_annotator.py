@@ -95,20 +95,21 @@ class Annotator:
         threshold_rule: str | None = None,
     ) -> None:
         rule_column(rule := renamed("threshold_rule", threshold_rule, "threshold", threshold, "f"))
-        store = model_store(model)
-        folder, metadata = store.read()
-        self._folder, self._device = folder.parent, device
-        self.estimator = read_annotator(store, folder, metadata, device)
-        self.estimator.set_params(threshold_rule=rule, use_tags=tags)
-        with store.checked():
-            self.concepts: list[str] = metadata["concepts"]
-            is_best = metadata["method"] == "best"
-            self._encoder = matching_encoder(metadata, None, "model", device) if is_best else None
+        self._store, self._device = model_store(expanded(model).absolute()), device
+        self._store.open(partial(self._load, rule, tags))
+
+    def _load(self, rule: str, use_tags: bool, data: Path, metadata: dict[str, Any]) -> None:
+        estimator = read_annotator(self._store, data, metadata, self._device)
+        estimator.set_params(threshold_rule=rule, use_tags=use_tags)
+        is_best = metadata["method"] == "best"
+        self._encoder = matching_encoder(metadata, None, "model", self._device) if is_best else None
+        self._data, self.estimator = data, estimator
+        self.concepts: list[str] = metadata["concepts"]
 
     def __reduce__(self) -> tuple[Any, ...]:
         rule, tags = self.estimator.threshold_rule, self.estimator.use_tags
         reopen = partial(type(self), threshold_rule=rule, tags=tags, device=self._device)
-        return reopen, (self._folder,)
+        return reopen, (self._store.folder,)
 
     def annotate(self, file: str | Path, tags: str | Iterable[str] = ()) -> Annotation:
         """Annotate one photo.
@@ -126,10 +127,10 @@ class Annotator:
         """
         item = Item("", expanded(file), tags=names(tags))
         self._check_tags([item])
-        inputs, skipped = self._read([item.file])
+        annotations, skipped = self._annotate([item])
         if skipped:
             raise NearsightError(skipped[0])
-        return self._annotations([item], inputs)[0]
+        return annotations[0]
 
     def annotate_all(
         self, source: Source, *, split: str | None = None, on_skip: OnSkip = ignore
@@ -154,14 +155,26 @@ class Annotator:
         self._check_tags(items)
         with progress(len(items), "Annotating", "photos") as bar:
             for span in shard_spans(len(items)):
-                inputs, skipped = self._read([item.file for item in items[span]])
+                annotations, skipped = self._annotate(items[span])
                 for message in skipped.values():
                     skip(message)
-                kept = [item for row, item in enumerate(items[span]) if row not in skipped]
-                annotations = self._annotations(kept, inputs) if kept else []
                 bar.clear()
                 yield from annotations
                 bar.update(span.stop - span.start)
+
+    def _annotate(self, items: list[Item]) -> tuple[list[Annotation], dict[int, str]]:
+        """`paper` reads vectors for each batch, and a writer may have removed their files."""
+        while True:
+            data = self._data
+            try:
+                inputs, skipped = self._read([item.file for item in items])
+                kept = [item for row, item in enumerate(items) if row not in skipped]
+                return self._annotations(kept, inputs) if kept else [], skipped
+            except NearsightError:
+                if not self._store.has_replaced(data):
+                    raise
+            settings = self.estimator.threshold_rule, self.estimator.use_tags
+            self._store.open(partial(self._load, *settings))
 
     def _check_tags(self, items: list[Item]) -> None:
         if self.estimator.use_tags and (known := self.estimator._tags):

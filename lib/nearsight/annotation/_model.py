@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nearsight._core.checks import check_count, check_method
+from nearsight._core.checks import check_count, check_method, is_large_loss
 from nearsight._core.devices import find_cupy
 from nearsight._core.errors import NearsightError
 from nearsight._core.progress import OnSkip, SkipReport, ignore, log
-from nearsight._storage.artifacts import model_store
+from nearsight._storage.artifacts import ArtifactStore, model_store
 from nearsight._storage.ids import distinct_ids, report_unknown
 from nearsight.annotation._fisher_kernels import FisherKernels
 from nearsight.annotation._model_files import PHOTOS, read_fisher_kernels, read_photos
@@ -56,6 +56,7 @@ def build_model(
     encoder: str | Encoder = "siglip",
     device: str = "auto",
     seed: int = 0,
+    force: bool = False,
     on_skip: OnSkip = ignore,
 ) -> Trained:
     """Learn the labels of some photos, as `nearsight annotate build` does.
@@ -81,6 +82,8 @@ def build_model(
         Where to compute.
     seed : int, default=0
         The seed of the mixtures, and of the split into halves.
+    force : bool, default=False
+        Replace a model even if it would lose a tenth of its photos because they cannot be read now.
     on_skip : callable, optional
         Called with the message for each skipped file.
 
@@ -101,6 +104,8 @@ def build_model(
     metadata = {"method": method, "seed": int(seed), "concepts": _concepts(items, dataset.concepts)}
     photos, pixels = readable_photos(items, skip)
     check_size(dataset.name, list(photos.values()))
+    if not force:
+        _check_photos_are_kept(store, len(photos), len(skip.messages))
     if method == "best":
         positives = train(store, photos, metadata | encoder_metadata(network), network)
     else:
@@ -217,20 +222,35 @@ class Model:
         return unknown
 
     def _open(self) -> tuple[Earlier, dict[str, Any]]:
-        folder, metadata = self._store.read()
-        if not (folder / PHOTOS).exists():
-            raise NearsightError(
-                f"{self._store.folder} has format {self._store.stored_version()}, which does not "
-                "keep each photo's id and labels. It can be used; to change it, build it again."
-            )
-        with self._store.checked():
+        def read(folder: Path, metadata: dict[str, Any]) -> tuple[Earlier, dict[str, Any]]:
+            if not (folder / PHOTOS).exists():
+                raise NearsightError(
+                    f"{self._store.folder} has format {self._store.stored_version()}, which does "
+                    "not keep each photo's id and labels. It can be used; to change it, build it "
+                    "again."
+                )
             return Earlier(folder, read_photos(folder)), metadata
+
+        return self._store.open(read)
 
     def _fisher_kernels(self, earlier: Earlier, metadata: dict[str, Any], device: str) -> Any:
         """None under `best`."""
         if metadata["method"] == "best":
             return None
         return read_fisher_kernels(self._store, earlier.folder, metadata["photos"], device)
+
+
+def _check_photos_are_kept(store: ArtifactStore, n_photos: int, n_skipped: int) -> None:
+    try:
+        n_stored = store.read()[1]["photos"]
+    except NearsightError:  # There is no model, or it is damaged.
+        return
+    if is_large_loss(min(n_skipped, n_stored - n_photos), n_stored):
+        raise NearsightError(
+            f"{n_skipped:,} photos cannot be read now, so {store.folder} would shrink from "
+            f"{n_stored:,} to {n_photos:,} photos. Is their drive away? The model is unchanged; "
+            "--force replaces it all the same."
+        )
 
 
 def _concepts(items: list[Item], listed: Iterable[str]) -> list[str]:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from nearsight._core.errors import NearsightError
+from nearsight._core.memory import memory_limit
 from nearsight._core.progress import log
 from nearsight._storage.artifacts import ArtifactStore
 from nearsight._storage.atomic import checkpoint
@@ -105,7 +105,7 @@ def check_size(name: str, items: Sequence[Item]) -> None:
         )
     if not any(item.labels for item in items):
         raise NearsightError(f"{name} has no labels. A table needs a 'labels' column.")
-    limit = int((psutil.virtual_memory().total / BYTES_PER_PAIR) ** 0.5)
+    limit = int((memory_limit() / BYTES_PER_PAIR) ** 0.5)
     if len(items) > limit:
         raise NearsightError(
             f"{name} has {len(items):,} photos. Memory grows with the square of their number, and "

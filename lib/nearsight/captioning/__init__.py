@@ -9,6 +9,7 @@ from nearsight.captioning._consensus_captioner import ConsensusCaptioner
 from nearsight.captioning._corpus import Corpus, build_corpus
 from nearsight.captioning._intake import Added
 from nearsight.captioning._labels import labels_from_captions
+from nearsight.captioning._removals import Restored
 from nearsight.captioning._results import Caption, Cue, Neighbour
 from nearsight.captioning._ridge_captioner import RidgeCaptioner
 
@@ -24,6 +25,7 @@ __all__ = [
     "Findings",
     "Misfit",
     "Neighbour",
+    "Restored",
     "RidgeCaptioner",
     "bleu_matrix",
     "build_corpus",

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from nearsight._core.arrays import unit_length
+from nearsight._core.checks import is_large_loss
 from nearsight._core.errors import UnreadableFile
 from nearsight._core.progress import log, progress
 from nearsight._core.threads import spans
 from nearsight.captioning._homes import find_homes
 from nearsight.captioning._index import MAX_FIT_ITEMS
 from nearsight.captioning._misfits import CaptionJudge, doubt_threshold
+from nearsight.captioning._removals import undoable
 from nearsight.captioning._tables import Tables
 from nearsight.media.files import is_clip
 from nearsight.media.likeness import look_the_same
@@ -21,6 +24,7 @@ N_NEAREST = 8  # by code, which are then compared by their features
 MIN_COSINE = 0.8  # the cosine of centred features, from which two items have their pixels compared
 MIN_COSINE_WITHOUT_FILES = 0.95  # from which two pictures are duplicates if their files are gone
 MIN_ITEMS_TO_JUDGE = 100  # items
+MAX_SMALL_LOSS = 10  # items or captions, whatever the size of the corpus
 
 
 @dataclass(frozen=True)
@@ -124,13 +128,33 @@ def _captions_after(tables: Tables, misfits: list[Misfit]) -> dict[int, list[str
     return captions
 
 
+def large_loss(tables: Tables, findings: Findings) -> str:
+    """What removing would cost, or "" if that is little."""
+    n_items = len(findings.emptied) + len(findings.duplicates)
+    n_captions = sum(misfit.home is None for misfit in findings.misfits)
+    all_items, all_captions = tables.size
+    losses = (n_items, all_items), (n_captions, all_captions)
+    if not any(lost > MAX_SMALL_LOSS and is_large_loss(lost, total) for lost, total in losses):
+        return ""
+    return (
+        f"This would remove {n_items:,} of {all_items:,} items and {n_captions:,} of "
+        f"{all_captions:,} captions."
+    )
+
+
 def remove(tables: Tables, findings: Findings) -> None:
     """A duplicate's captions go to its original. An item with no caption left goes too."""
-    for changed, captions in _captions_after(tables, findings.misfits).items():
-        tables.set_captions(changed, captions)
-    for pair in findings.duplicates:
-        slot, original = (tables.slot_of("id", name) for name in (pair.id, pair.original))
-        if slot is not None and original is not None:
+    changed = _captions_after(tables, findings.misfits)
+    pairs = [
+        (slot, original)
+        for pair in findings.duplicates
+        if (slot := tables.slot_of("id", pair.id)) is not None
+        and (original := tables.slot_of("id", pair.original)) is not None
+    ]
+    with undoable(tables, {*changed, *chain(*pairs)}, refits=True):
+        for slot, captions in changed.items():
+            tables.set_captions(slot, captions)
+        for slot, original in pairs:
             tables.merge(original, tables.item(slot))
             tables.delete(slot)
 

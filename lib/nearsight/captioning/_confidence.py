@@ -9,6 +9,8 @@ from nearsight.captioning._rescoring import Rescorer
 N_COSINES = 32  # found for each item; near-duplicates are then dropped from these
 N_NEAREST = 10
 NEAR_DUPLICATE = 0.4  # as a share of the distance to an item's twentieth neighbour
+MIN_ITEMS_FOR_RANKS = 50
+UNRELATED_COSINE = 0.4  # few pictures come closer than this to one of three unrelated ones
 
 
 class ConfidenceScale:
@@ -25,13 +27,27 @@ class ConfidenceScale:
 
     def of(self, items: Items, queries: np.ndarray) -> list[float]:
         """For each query, the share of calibration items that are no closer than it is."""
-        if not len(self._calibration):
-            return [1.0] * len(queries)
         with one_blas_thread():
             return [
-                float(np.mean(self._calibration <= _closeness(cosines)))
+                min(self._rank(cosines), _ceiling(float(cosines[-1]), items.size[0]))
                 for cosines in self._rescorer.largest_cosines(items, queries, N_COSINES)
             ]
+
+    def _rank(self, cosines: np.ndarray) -> float:
+        is_further = self._calibration <= _closeness(cosines)
+        return float(is_further.mean()) if len(is_further) else 1.0
+
+
+def _ceiling(nearest_cosine: float, n_items: int) -> float:
+    """The most confidence that a small corpus can give.
+
+    Centring a few items on their own mean pushes them apart, so any query would outrank them all.
+    There the query must also be close to some item in absolute terms.
+    """
+    if n_items >= MIN_ITEMS_FOR_RANKS:
+        return 1.0
+    unrelated = UNRELATED_COSINE * min(1, 3 / n_items)
+    return min(1.0, max(0.0, (nearest_cosine - unrelated) / UNRELATED_COSINE))
 
 
 def _without_near_duplicates(cosines: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Building and changing a corpus of captioned photos and clips (Du et al., section 3.1)."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,11 @@ from nearsight._core.progress import OnSkip, ignore, log
 from nearsight._storage.ids import distinct_ids, report_unknown
 from nearsight.captioning import _cleaning
 from nearsight.captioning._cleaning import Findings
-from nearsight.captioning._index import N_BITS
+from nearsight.captioning._index import N_BITS, check_hasher_size
 from nearsight.captioning._intake import Added, Intake
-from nearsight.captioning.database import FORMAT_VERSION, CorpusDatabase
+from nearsight.captioning._removals import Restored, undo, undoable
+from nearsight.captioning._tables import Tables
+from nearsight.captioning.database import CorpusDatabase
 from nearsight.datasets.sources import Source
 from nearsight.encoders import Encoder
 from nearsight.encoders.stored import matching_encoder
@@ -61,7 +63,13 @@ def build_corpus(
     _check_hasher(hasher, bits)
     intake = Intake(source, split, encoder, check_frame(frame), on_skip)
     with CorpusDatabase(folder).creating(encoder, intake.frame) as tables:
-        added = intake.run(lambda: nullcontext(tables), lambda: nullcontext(tables))
+
+        def access() -> nullcontext[Tables]:
+            """Before each batch, since the network takes its memory only once it runs."""
+            check_hasher_size(hasher, len(intake), encoder.n_features, bits)
+            return nullcontext(tables)
+
+        added = intake.run(access, access)
         if not added.new:
             raise NearsightError("No file could be read, so no corpus was made.")
         tables.refit(hasher, int(bits))
@@ -101,7 +109,7 @@ class Corpus:
         """
         names = ("items", "clips", "captions", "encoder", "frame", "hasher", "bits", "fitted_at")
         with self._database.reading() as tables:
-            return {"format": FORMAT_VERSION} | {name: tables.metadata[name] for name in names}
+            return {"format": tables.version} | {name: tables.metadata[name] for name in names}
 
     def add(
         self,
@@ -148,6 +156,8 @@ class Corpus:
     def remove(self, ids: str | Iterable[str]) -> list[str]:
         """Remove items. An id that the corpus does not have is skipped, with a warning.
 
+        `undo` brings them back.
+
         Parameters
         ----------
         ids : str or iterable of str
@@ -160,23 +170,32 @@ class Corpus:
         """
         with self._database.writing() as tables:
             slots = {item_id: tables.slot_of("id", item_id) for item_id in distinct_ids(ids)}
-            for slot in slots.values():
-                if slot is not None:
+            with undoable(tables, known := [slot for slot in slots.values() if slot is not None]):
+                for slot in known:
                     tables.delete(slot)
         unknown = [item_id for item_id, slot in slots.items() if slot is None]
         report_unknown(unknown, "corpus", "item")
         return unknown
 
-    def clean(self, *, remove: bool = False, move: bool = False) -> Findings:
+    def clean(
+        self,
+        *,
+        remove: bool = False,
+        move: bool = False,
+        confirm: Callable[[str], bool] | None = None,
+    ) -> Findings:
         """Find near-duplicates, and captions that do not fit their picture.
 
         Parameters
         ----------
         remove : bool, default=False
             Also drop those captions, merge each duplicate into its original, and fit the hasher
-            again. Without it, nothing changes.
+            again. Without it, nothing changes. `undo` reverses it.
         move : bool, default=False
             For captions that were mixed up: find each misfit a `home`, where `remove` then puts it.
+        confirm : callable, optional
+            Called with a description before more than a tenth of the items or captions go. Unless
+            it returns True, nothing is removed and `NearsightError` is raised.
 
         Returns
         -------
@@ -185,9 +204,27 @@ class Corpus:
         with self._database.writing() if remove else self._database.reading() as tables:
             findings = _cleaning.inspect(tables, move)
             if remove and (findings.duplicates or findings.misfits):
+                if (
+                    confirm
+                    and (loss := _cleaning.large_loss(tables, findings))
+                    and not confirm(loss)
+                ):
+                    raise NearsightError(f"{loss} That was not confirmed, so nothing was removed.")
                 _cleaning.remove(tables, findings)
                 tables.refit(tables.metadata["asked_hasher"], tables.metadata["bits"])
         return findings
+
+    def undo(self) -> Restored:
+        """Reverse the last `remove` or `clean(remove=True)`. What was added since then stays.
+
+        The last ten can be reversed in turn. No file is needed.
+
+        Returns
+        -------
+        Restored
+        """
+        with self._database.writing() as tables:
+            return undo(tables)
 
     def refit(self, *, hasher: str | None = None, bits: int | None = None) -> None:
         """Fit the hasher again, from the stored features. No file is needed.

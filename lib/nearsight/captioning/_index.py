@@ -12,7 +12,7 @@ from nearsight._core.threads import spans
 from nearsight.captioning._items import Items
 from nearsight.captioning._labels import labels_from_captions
 from nearsight.hashing import ITQ, LSH, FloatIndex, HammingIndex
-from nearsight.hashing.catalogue import HASHERS
+from nearsight.hashing.catalogue import HASHERS, check_storable
 
 AUTO = "auto"
 N_BITS = 512
@@ -40,6 +40,12 @@ def fit_hasher(
     if isinstance(hasher, str):
         hasher = choose(HASHERS, hasher, "hasher")(n_bits, random_state=seed)
     return clone(hasher).fit(items.features(sample), labels)
+
+
+def check_hasher_size(name: str | None, n_items: int, n_features: int, n_bits: int) -> None:
+    """For a corpus, whose hasher is stored. None is the default hasher."""
+    name = name or ("sdh" if n_items >= MIN_ITEMS_FOR_SDH else "lsh")
+    check_storable(name, min(n_items, MAX_FIT_ITEMS), n_features, n_bits)
 
 
 def _codes(hasher: Hasher, features: np.ndarray) -> np.ndarray:

@@ -58,6 +58,9 @@ class Intake:
         self._encoder, self.frame, self._report = encoder, frame, SkipReport(on_skip)
         self._added = Added(skipped=self._report.messages)
 
+    def __len__(self) -> int:
+        return len(self._items)
+
     def run(self, reading: Access, writing: Access) -> Added:
         with progress(len(self._items), "Adding", "files") as bar:
             for span in spans(len(self._items), FILES_PER_COMMIT):

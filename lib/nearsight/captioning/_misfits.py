@@ -5,8 +5,13 @@ its features, and those of its other captions. A caption's *doubt* is the share 
 whose profile it fits better than its own picture's. A wrong caption is equally likely to have any
 doubt, and a true one has almost none. So twice the share of doubts above ½ estimates the share of
 wrong captions (Storey 2002). That sets the threshold, so a clean corpus loses very little.
+
+That holds only if true captions have little doubt, and in two cases they do not. With few captions
+to learn from, nothing is judged. And a text that many items share, such as the title of an album,
+describes no picture but is no mistake either, so it is never judged.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,6 +25,8 @@ N_OTHER_PICTURES = 1000  # that a caption is tried against
 PRIOR = 25  # the prediction from the features is worth this many captions
 ALPHA = 6000  # the regularisation of that prediction
 MIN_DOUBT, MAX_MISFIT_SHARE = 0.02, 0.7
+LITTLE_DOUBT = 0.1  # most true captions must have less, or the judge is too weak
+MAX_SHARE_OF_ITEMS = 0.05  # that may have the same words, before those count as a title
 
 
 class CaptionJudge:
@@ -27,7 +34,9 @@ class CaptionJudge:
 
     def __init__(self, features: np.ndarray, items: Sequence[bytes]) -> None:
         self._vocabulary, self._mean = Vocabulary(items), features.mean(axis=0)
-        words = self._vocabulary.vectors(items)[1]
+        captions, words, owners = self._vocabulary.vectors(items)
+        uses = Counter(key for key, _ in set(zip(_word_sets(captions), owners, strict=True)))
+        self._titles = {key for key, n in uses.items() if n > MAX_SHARE_OF_ITEMS * len(items)}
         self._mean_words, self._ridge = words.mean(axis=0), Ridge(features - self._mean, ALPHA)
         self._coefficients = self._ridge.coefficients(words)
         others = slice(None, None, -(-len(items) // N_OTHER_PICTURES))
@@ -41,7 +50,7 @@ class CaptionJudge:
     def doubts(
         self, features: np.ndarray, items: Sequence[bytes], fitted: np.ndarray
     ) -> np.ndarray:
-        """Each caption's doubt, or NaN if it has no known word. `fitted` marks the sample."""
+        """Each caption's doubt, or NaN for a title or unknown words. `fitted` marks the sample."""
         captions, words, owners = self._vocabulary.vectors(items)
         predicted, counts = self._predicted(features, words, fitted), np.bincount(owners)
         doubts = np.empty(len(owners))
@@ -50,7 +59,9 @@ class CaptionJudge:
             profiles = self._profiles(predicted[rows], words[rows], counts[rows], block)
             fits = block.multiply(profiles).sum(axis=1)
             doubts[span] = (block @ self._other_profiles > fits[:, None]).mean(axis=1)
-        return np.where(np.diff(captions.indptr), doubts, np.nan)
+        return np.where(
+            [bool(key) and key not in self._titles for key in _word_sets(captions)], doubts, np.nan
+        )
 
     def vectors(self, lines: bytes) -> csr_array:
         """A row for each caption. Its product with a profile says how well they fit."""
@@ -80,10 +91,20 @@ class CaptionJudge:
         return unit_length(PRIOR * predicted + others)
 
 
+def _word_sets(captions: csr_array) -> list[bytes]:
+    """Which known words each caption has. So "Holiday 1" and "Holiday 2" are the same."""
+    return [
+        words.tobytes() for words in np.split(captions.indices.astype("i4"), captions.indptr[1:-1])
+    ]
+
+
 def doubt_threshold(doubts: np.ndarray) -> float | None:
     """The doubt above which most captions are wrong. None if captions say too little to tell."""
     known = np.sort(doubts[~np.isnan(doubts)])
     if not len(known) or (share := 2 * np.mean(known > 0.5)) > MAX_MISFIT_SHARE:
+        return None
+    true_with_little_doubt = np.mean(known < LITTLE_DOUBT) - share * LITTLE_DOUBT
+    if true_with_little_doubt < (1 - share) / 2:
         return None
     bounds = np.linspace(MIN_DOUBT, 1, 99)
     flagged = 1 - np.searchsorted(known, bounds, side="right") / len(known)

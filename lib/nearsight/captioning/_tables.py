@@ -15,7 +15,13 @@ from typing import Any, Self
 import numpy as np
 
 from nearsight._core.threads import spans
-from nearsight.captioning._index import AUTO, MAX_FIT_ITEMS, NeighbourIndex, fit_hasher
+from nearsight.captioning._index import (
+    AUTO,
+    MAX_FIT_ITEMS,
+    NeighbourIndex,
+    check_hasher_size,
+    fit_hasher,
+)
 from nearsight.captioning._items import Entry, Texts, evenly_spread
 from nearsight.captioning.words import as_lines
 from nearsight.datasets import Item
@@ -23,6 +29,7 @@ from nearsight.hashing import ITQ, LSH, SDH, HammingIndex
 from nearsight.hashing.catalogue import HASHERS, dump_hasher, load_hasher
 from nearsight.media.files import is_clip, located
 
+FORMAT_VERSION = 2
 BLOCK = 1024  # slots
 
 SCHEMA = (
@@ -33,27 +40,45 @@ SCHEMA = (
     "CREATE TABLE features (slot INTEGER PRIMARY KEY, vector BLOB)",
     "CREATE TABLE codes (block INTEGER PRIMARY KEY, slots BLOB, codes BLOB)",
 )
+SINCE_FORMAT_2 = (
+    "CREATE TABLE removed (removal INTEGER, slot INTEGER, details TEXT, vector BLOB,"
+    " PRIMARY KEY (removal, slot))"
+)
+# JSON escapes all that is not ASCII, and only there do the words of format 1 differ.
+_NOT_ASCII = r"instr(details, '\u')"
 
 
 class Tables:
     """It has the methods of `Items`, so an estimator can read it."""
 
-    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
-        self._connection, self._folder = connection, folder
+    def __init__(self, connection: sqlite3.Connection, folder: Path, version: int) -> None:
+        self._connection, self._folder, self.version = connection, folder, version
         rows = connection.execute("SELECT name, value FROM facts")
         self.metadata: dict[str, Any] = {name: json.loads(value) for name, value in rows}
 
     @classmethod
     def create(cls, connection: sqlite3.Connection, folder: Path) -> Self:
-        for statement in SCHEMA:
+        for statement in (*SCHEMA, SINCE_FORMAT_2, f"PRAGMA user_version = {FORMAT_VERSION}"):
             connection.execute(statement)
-        tables = cls(connection, folder)
+        tables = cls(connection, folder, FORMAT_VERSION)
         tables.metadata |= {"items": 0, "clips": 0, "captions": 0, "hasher": None}
         return tables
 
     @property
     def size(self) -> tuple[int, int]:
         return self.metadata["items"], self.metadata["captions"]
+
+    def upgrade(self) -> None:
+        """Bring format 1 up to date, within the transaction of the first change."""
+        if self.version == 1:
+            for (slot,) in self.execute(f"SELECT slot FROM items WHERE {_NOT_ASCII}").fetchall():
+                self._rewrite(slot, self._details(slot))
+            self.execute(SINCE_FORMAT_2)
+            self.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self.version = FORMAT_VERSION
+
+    def execute(self, statement: str, *values: object) -> sqlite3.Cursor:
+        return self._connection.execute(statement, values)
 
     def save(self) -> None:
         """A new `revision` tells open readers that their codes are out of date."""
@@ -84,7 +109,11 @@ class Tables:
         name, lines, text = self._one("SELECT id, words, details FROM items WHERE slot = ?", slot)
         details = json.loads(text)
         file = located(details["file"], details["relative"], self._folder)
+        lines = self.lines([slot])[0] if self.version == 1 else lines
         return Entry(details["captions"], lines, name, file)
+
+    def content(self, slot: int) -> str:
+        return str(self._one("SELECT content FROM items WHERE slot = ?", slot)[0])
 
     def item(self, slot: int) -> Item:
         entry = self.entry(slot)
@@ -100,24 +129,40 @@ class Tables:
         return np.stack([np.frombuffer(vector, "<f4") for (vector,) in rows])
 
     def lines(self, slots: Iterable[int]) -> list[bytes]:
-        return [self._one("SELECT words FROM items WHERE slot = ?", slot)[0] for slot in slots]
+        is_outdated = _NOT_ASCII if self.version == 1 else 0
+        query = f"SELECT slot, words, {is_outdated} FROM items WHERE slot = ?"
+        return [
+            as_lines(self._details(slot)["captions"]) if outdated else lines
+            for slot, lines, outdated in (self._one(query, slot) for slot in slots)
+        ]
 
     def captions_and_categories(self, slots: Iterable[int]) -> tuple[Texts, Texts]:
         details = [self._details(slot) for slot in slots]
         return [item["captions"] for item in details], [item["labels"] for item in details]
 
-    def insert(self, items: Sequence[Item], contents: Sequence[str], features: np.ndarray) -> None:
-        """Store items whose ids and contents are new. They are hashed, if there is a hasher yet."""
-        first = self._one("SELECT coalesce(max(slot) + 1, 0) FROM items")[0]
-        for position, (item, content) in enumerate(zip(items, contents, strict=True)):
+    def insert(
+        self,
+        items: Sequence[Item],
+        contents: Sequence[str],
+        features: np.ndarray,
+        slots: Sequence[int] = (),
+    ) -> None:
+        """Store items whose ids and contents are new. They are hashed, if there is a hasher yet.
+
+        They get `slots` if all of those are free, and else go to the end.
+        """
+        if not slots or any(self._one("SELECT 1 FROM items WHERE slot = ?", s) for s in slots):
+            first = self._one("SELECT coalesce(max(slot) + 1, 0) FROM items")[0]
+            slots = range(first, first + len(items))
+        for slot, item, content in zip(slots, items, contents, strict=True):
             details = {"captions": item.captions, "labels": item.labels} | self._paths(item.file)
-            row = (first + position, item.id, content, as_lines(item.captions), json.dumps(details))
+            row = (slot, item.id, content, as_lines(item.captions), json.dumps(details))
             self._connection.execute("INSERT INTO items VALUES (?, ?, ?, ?, ?)", row)
             self._count(item.file, len(item.captions), +1)
-        vectors = enumerate(map(bytes, features.astype("<f4", order="C")), start=first)
+        vectors = zip(slots, map(bytes, features.astype("<f4", order="C")), strict=True)
         self._connection.executemany("INSERT INTO features VALUES (?, ?)", vectors)
         if items and self.metadata["hasher"]:
-            self._append_codes(first + np.arange(len(items)), self.hasher().transform(features))
+            self._add_codes(np.array(slots), self.hasher().transform(features))
 
     def merge(self, slot: int, item: Item) -> bool:
         """Give a stored item the captions and labels that it lacks. True if there were any."""
@@ -135,14 +180,15 @@ class Tables:
             self.metadata["captions"] += len(captions)
         return bool(captions or labels)
 
-    def set_captions(self, slot: int, captions: list[str]) -> None:
+    def set_captions(self, slot: int, captions: list[str], labels: list[str] | None = None) -> None:
         """An item that is left without a caption is deleted."""
         if not captions:
             self.delete(slot)
             return
         details = self._details(slot)
         self.metadata["captions"] += len(captions) - len(details["captions"])
-        self._rewrite(slot, details | {"captions": captions})
+        labels = details["labels"] if labels is None else labels
+        self._rewrite(slot, details | {"captions": captions, "labels": labels})
 
     def delete(self, slot: int) -> None:
         details = self._details(slot)
@@ -158,7 +204,9 @@ class Tables:
 
     def refit(self, name: str | None, bits: int, seed: int = 0) -> None:
         """Fit the hasher of this name, or the default one, and hash every item again."""
-        hasher, slots = fit_hasher(self, name or AUTO, bits, MAX_FIT_ITEMS, seed), self.slots()
+        if len(slots := self.slots()):
+            check_hasher_size(name, len(slots), self.features([int(slots[0])]).shape[1], bits)
+        hasher = fit_hasher(self, name or AUTO, bits, MAX_FIT_ITEMS, seed)
         self.metadata |= {
             "hasher": next(key for key, cls in HASHERS.items() if type(hasher) is cls),
             "asked_hasher": name,
@@ -169,10 +217,10 @@ class Tables:
         self._connection.execute("INSERT INTO hasher VALUES (?)", (dump_hasher(hasher),))
         self._connection.execute("DELETE FROM codes")
         for rows in spans(len(slots), 4 * BLOCK):
-            self._append_codes(slots[rows], hasher.transform(self.features(slots[rows].tolist())))
+            self._add_codes(slots[rows], hasher.transform(self.features(slots[rows].tolist())))
 
     def _one(self, query: str, *values: object) -> Any:
-        return self._connection.execute(query, values).fetchone()
+        return self.execute(query, *values).fetchone()
 
     def _details(self, slot: int) -> dict[str, Any]:
         return dict(json.loads(self._one("SELECT details FROM items WHERE slot = ?", slot)[0]))
@@ -202,7 +250,8 @@ class Tables:
         row = (block, slots.astype("<u4").tobytes(), codes.tobytes())
         self._connection.execute("INSERT OR REPLACE INTO codes VALUES (?, ?, ?)", row)
 
-    def _append_codes(self, slots: np.ndarray, codes: np.ndarray) -> None:
+    def _add_codes(self, slots: np.ndarray, codes: np.ndarray) -> None:
         for block in np.unique(slots // BLOCK).tolist():
             (old_slots, old_codes), new = self._block(block), slots // BLOCK == block
-            self._write_block(block, np.r_[old_slots, slots[new]], np.r_[old_codes, codes[new]])
+            order = np.argsort(all_slots := np.r_[old_slots, slots[new]])
+            self._write_block(block, all_slots[order], np.r_[old_codes, codes[new]][order])

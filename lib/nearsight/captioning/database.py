@@ -15,11 +15,10 @@ from safetensors import SafetensorError
 from nearsight._core.errors import NearsightError
 from nearsight._core.paths import expanded
 from nearsight._core.progress import log
-from nearsight.captioning._tables import Tables
+from nearsight.captioning._tables import FORMAT_VERSION, Tables
 from nearsight.encoders import Encoder
 from nearsight.encoders.stored import encoder_metadata, matching_encoder
 
-FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"Nsco")
 FILE_NAME = "corpus.sqlite"
 BUSY_TIMEOUT = 1  # seconds that SQLite waits for a lock before we can notice Ctrl-C
@@ -43,6 +42,7 @@ class CorpusDatabase:
         """All of the changes or none. A second writer waits its turn."""
         with self._transaction("BEGIN IMMEDIATE") as connection:
             tables = self._existing(connection)
+            tables.upgrade()
             yield tables
             tables.save()
 
@@ -61,7 +61,6 @@ class CorpusDatabase:
                         "choose another folder."
                     )
                 connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
                 tables = Tables.create(connection, self.folder)
                 tables.metadata |= encoder_metadata(encoder) | {"frame": frame}
                 yield tables
@@ -92,7 +91,7 @@ class CorpusDatabase:
                 f"{self.folder} has format {version}, from a newer Nearsight; this one reads "
                 f"format {FORMAT_VERSION}. Upgrade to open it."
             )
-        return Tables(connection, self.folder)
+        return Tables(connection, self.folder, version)
 
     @contextmanager
     def _transaction(self, begin: str, create: bool = False) -> Iterator[sqlite3.Connection]:

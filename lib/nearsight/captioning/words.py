@@ -1,6 +1,5 @@
 """Captions as plain words, and as arrays with a 64-bit number for each word."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,14 +10,13 @@ import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from nearsight._core.checks import check_caption
-
-_NOT_WORD = re.compile(r"[^\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff]+")  # \w omits vowel signs
+from nearsight._core.text import split_words
 
 
 def plain_words(caption: str) -> str:
     """The caption's words with single spaces between: no case, no punctuation."""
     folded = check_caption(caption).casefold()
-    return _NOT_WORD.sub(" ", unicodedata.normalize("NFC", folded)).strip()
+    return " ".join(split_words(unicodedata.normalize("NFC", folded)))
 
 
 def content_words(caption: str) -> set[str]:

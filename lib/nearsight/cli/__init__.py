@@ -63,3 +63,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, prog_name="nearsight")
     except (NearsightError, OSError) as error:
         sys.exit(_printable_lines(f"Error: {error}"))
+    except MemoryError as error:
+        sys.exit(f"Error: There is not enough memory for this. {error}".strip())

@@ -19,7 +19,14 @@ from nearsight.cli._options import (
     printable,
     write_xmp,
 )
-from nearsight.cli._stores import IDS_MAY_START_WITH_A_DASH, Ids, OneJson, print_info, remove_ids
+from nearsight.cli._stores import (
+    IDS_MAY_START_WITH_A_DASH,
+    Force,
+    Ids,
+    OneJson,
+    print_info,
+    remove_ids,
+)
 
 if TYPE_CHECKING:
     from nearsight.annotation import Trained
@@ -54,6 +61,7 @@ def build(
     components: Annotated[
         int, typer.Option(help="For paper: Gaussians. The model's size and time grow with them.")
     ] = 256,
+    force: Force = False,
     device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
@@ -69,6 +77,7 @@ def build(
             n_components=components,
             encoder=encoder,
             device=device,
+            force=force,
         )
     _report(model, trained)
 

@@ -1,4 +1,4 @@
-"""`corpus build`, `add`, `remove`, `clean`, `refit` and `info`."""
+"""`corpus build`, `add`, `remove`, `clean`, `undo`, `refit` and `info`."""
 
 import json
 import sys
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nearsight import cluster
+from nearsight._core.errors import NearsightError
 from nearsight.cli._options import AsJson, Scheduler, Split, printable
 from nearsight.cli._stores import IDS_MAY_START_WITH_A_DASH, Ids, OneJson, print_info, remove_ids
 
@@ -117,12 +118,15 @@ def clean(
         bool,
         typer.Option("--move", help="Find each misfit its picture; --remove then puts it there."),
     ] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Do not ask before removing more than a tenth.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Report near-duplicates, and captions that do not fit their picture."""
     from nearsight.captioning import Corpus
 
-    found = Corpus(folder).clean(remove=remove, move=move)
+    found = Corpus(folder).clean(remove=remove, move=move, confirm=None if yes else _ask)
     for copy in found.duplicates:
         text = f"duplicate {copy.id}: like {copy.original} ({copy.similarity:.2f})"
         print(json.dumps({"kind": "duplicate"} | asdict(copy)) if as_json else printable(text))
@@ -135,8 +139,29 @@ def clean(
         counts += f" ({sum(misfit.home is not None for misfit in found.misfits):,} with a new home)"
     if found.emptied:
         counts += f", and with those {len(found.emptied):,} items that have no other caption"
-    hint = " --remove removes them." * bool(found.duplicates or found.misfits)
-    print(f"Removed {counts}." if remove else f"Found {counts}.{hint}", file=sys.stderr)
+    hint = " 'corpus undo' brings them back." if remove else " --remove removes them."
+    hint *= bool(found.duplicates or found.misfits)
+    print(f"{'Removed' if remove else 'Found'} {counts}.{hint}", file=sys.stderr)
+
+
+def _ask(loss: str) -> bool:
+    if not sys.stdin.isatty():
+        raise NearsightError(
+            f"{loss} Nothing was removed. Read the report, and confirm with --yes."
+        )
+    return typer.confirm(f"{loss} Go on?", err=True)
+
+
+@app.command()
+def undo(folder: Folder) -> None:
+    """Bring back what the last 'remove' or 'clean --remove' took."""
+    from nearsight.captioning import Corpus
+
+    restored = (corpus := Corpus(folder)).undo()
+    print(
+        f"Restored {restored.items:,} items and {restored.captions:,} captions. {folder} holds "
+        f"{len(corpus):,} items."
+    )
 
 
 @app.command()

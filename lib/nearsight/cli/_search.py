@@ -4,14 +4,24 @@ import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nearsight import cluster
 from nearsight._core.errors import NearsightError
 from nearsight.cli._options import AsJson, Device, Method, Network, Scheduler, Split, printable
-from nearsight.cli._stores import IDS_MAY_START_WITH_A_DASH, Ids, OneJson, print_info, remove_ids
+from nearsight.cli._stores import (
+    IDS_MAY_START_WITH_A_DASH,
+    Force,
+    Ids,
+    OneJson,
+    print_info,
+    remove_ids,
+)
+
+if TYPE_CHECKING:
+    from nearsight.search import Indexed
 
 app = typer.Typer(help="Find pictures by words in English, German or French.", no_args_is_help=True)
 
@@ -22,12 +32,15 @@ Source = Annotated[
 MethodOverride = Annotated[str | None, typer.Option(help="paper or best. Default: as built.")]
 
 
-def _report(index: Path, documents: int, texts: int, pictures: int, skipped: list[str]) -> None:
+def _report(index: Path, held: "Indexed", pruned: bool = False) -> None:
     print(
-        f"{index} holds {documents:,} documents: {texts:,} with text and {pictures:,} with a "
-        f"picture; {len(skipped):,} skipped."
+        f"{index} holds {held.documents:,} documents: {held.texts:,} with text and "
+        f"{held.pictures:,} with a picture; {len(held.skipped):,} skipped."
     )
-    raise typer.Exit(1 if skipped else 0)
+    if held.missing:
+        outcome = "They were dropped." if pruned else "--prune drops them."
+        print(printable(f"{len(held.missing):,} missing, such as {held.missing[0]}. {outcome}"))
+    raise typer.Exit(1 if held.skipped else 0)
 
 
 @app.command()
@@ -41,6 +54,7 @@ def build(
     model: Annotated[
         Path | None, typer.Option(help="An annotation model whose colour mixture to use.")
     ] = None,
+    force: Force = False,
     device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
@@ -57,8 +71,9 @@ def build(
             model=model,
             encoder=encoder,
             device=device,
+            force=force,
         )
-    _report(index, **asdict(built))
+    _report(index, built)
 
 
 @app.command()
@@ -66,6 +81,7 @@ def add(
     index: Folder,
     source: Source,
     split: Split = "train",
+    prune: Annotated[bool, typer.Option("--prune", help="Drop those whose file is gone.")] = False,
     device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
@@ -73,17 +89,17 @@ def add(
     from nearsight.search import Index
 
     with cluster(scheduler):
-        built = Index(index).add(source, split=split, device=device)
-    _report(index, **asdict(built))
+        built = Index(index).add(source, split=split, device=device, prune=prune)
+    _report(index, built, prune)
 
 
 @app.command(context_settings=IDS_MAY_START_WITH_A_DASH)
 def remove(index: Folder, ids: Ids) -> None:
     """Remove documents, by the ids that 'query --json' shows."""
-    from nearsight.search import Index
+    from nearsight.search import Index, Indexed
 
     unknown, counts = remove_ids(stored := Index(index), ids), stored.info()
-    _report(index, counts["documents"], counts["texts"], counts["pictures"], unknown)
+    _report(index, Indexed(counts["documents"], counts["texts"], counts["pictures"], unknown))
 
 
 @app.command()

@@ -10,6 +10,9 @@ from nearsight._core.errors import NearsightError
 
 Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
 OneJson = Annotated[bool, typer.Option("--json", help="One JSON object.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace it even if many of its pictures cannot be read.")
+]
 IDS_MAY_START_WITH_A_DASH = {"ignore_unknown_options": True}  # as some of MSVD's do
 
 

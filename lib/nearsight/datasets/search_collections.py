@@ -158,3 +158,12 @@ def _is_file_inside(file: Path, folder: Path) -> bool:
 def _article_start(article: Path) -> str:
     with article.open(encoding="utf-8", errors="replace") as stream:
         return stream.read(MAX_ARTICLE_CHARACTERS)
+
+
+def text_is_from_metadata(source: Collection) -> bool:
+    """Return whether `load_documents` reads this source's text from the pictures themselves."""
+    if not isinstance(source, str | Path):
+        return False
+    path = expanded(source)
+    collections = path.is_dir() and nearby(path, "cran.all*", "metadata/*/*.xml", "documents.jsonl")
+    return not collections and is_plain(path)

@@ -12,6 +12,7 @@ from nearsight._core.threads import spans
 
 # Rows are processed in blocks, so that temporary arrays do not grow with the corpus.
 BLOCK_ROWS = 4096
+MAX_BLOCK_BYTES = 2**26  # for very long codes
 
 
 class Hasher(TransformerMixin, BaseEstimator):
@@ -41,7 +42,7 @@ class Hasher(TransformerMixin, BaseEstimator):
         check_is_fitted(self, "projection_")
         features = validate_data(self, X, dtype=np.float32, reset=False, ensure_min_samples=0)
         codes = np.empty((len(features), self.projection_.shape[1] // 8), np.uint8)
-        for rows in spans(len(features), BLOCK_ROWS):
+        for rows in spans(len(features), min(BLOCK_ROWS, MAX_BLOCK_BYTES // 32 // codes.shape[1])):
             centred = self._embed(features[rows]) - self.mean_
             codes[rows] = np.packbits(centred @ self.projection_ > 0, axis=1)
         return codes

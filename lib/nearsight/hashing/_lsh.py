@@ -77,5 +77,7 @@ class LSH(Hasher):
         features = self._training_features(X)
         rng = check_random_state(self.random_state)
         self.mean_ = column_means(features)
-        self.projection_ = rng.randn(features.shape[1], self.n_bits).astype(np.float32)
+        self.projection_ = np.empty((features.shape[1], self.n_bits), np.float32)
+        for row in self.projection_:  # so that no float64 copy of the matrix is needed
+            row[:] = rng.randn(self.n_bits)
         return self

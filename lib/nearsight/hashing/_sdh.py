@@ -19,11 +19,21 @@ from sklearn.utils import check_array, check_random_state
 
 from nearsight._core.checks import check_count
 from nearsight._core.errors import NearsightError
+from nearsight._core.memory import check_memory
 from nearsight._core.threads import spans, thread_map
 from nearsight.hashing._base import Hasher, signs
 from nearsight.hashing._kernel import KernelRidge, draw_anchors, rbf
 
 MAX_SWEEPS = 10
+
+
+def check_sdh_memory(n_samples: int, n_bits: int) -> None:
+    """The W-step and the B-step hold matrices of (bits, bits) and of (samples, bits)."""
+    check_memory(
+        n_bits * (24 * n_bits + 28 * n_samples),
+        f"SDH with {n_bits:,} bits on {n_samples:,} samples",
+        "Use fewer bits, or LSH.",
+    )
 
 
 def label_matrix(Y: ArrayLike | None, n_samples: int) -> np.ndarray:
@@ -120,7 +130,8 @@ class SDH(Hasher):
     Parameters
     ----------
     n_bits : int, default=64
-        The length of a code. It must be a multiple of 8, from 8 to 65,536.
+        The length of a code. It must be a multiple of 8, from 8 to 65,536. Memory grows with its
+        square: 8,192 bits take 1.6 GB, and a length that does not fit is refused.
     n_anchors : int, default=1000
         The number of training samples that the RBF embedding compares a sample with. If there are
         fewer samples, all of them are used.
@@ -219,6 +230,7 @@ class SDH(Hasher):
         features = self._training_features(X)
         labels = label_matrix(Y, len(features))
         n_iter = check_count(self.n_iter, "n_iter")
+        check_sdh_memory(len(features), self.n_bits)
         if not min(self.lam, self.nu, self.kernel_width, self.ridge) > 0:
             raise NearsightError("lam, nu, kernel_width and ridge must be positive.")
         rng = check_random_state(self.random_state)

@@ -3,20 +3,36 @@
 import numpy as np
 import safetensors.numpy
 
+from nearsight._core.errors import NearsightError
+from nearsight._core.memory import check_memory
 from nearsight.hashing._itq import ITQ
 from nearsight.hashing._lsh import LSH
-from nearsight.hashing._sdh import SDH
+from nearsight.hashing._sdh import SDH, check_sdh_memory
 
 HASHERS: dict[str, type[LSH | ITQ | SDH]] = {"lsh": LSH, "itq": ITQ, "sdh": SDH}
 
+MAX_STORED_BYTES = 999_000_000  # SQLite's limit for one value, less a margin
+COPIES_WHILE_STORING = 5
+
 _FITTED_ATTRIBUTES = ("mean_", "projection_", "anchors_", "gamma_", "n_features_in_")
+
+
+def check_storable(name: str, n_samples: int, n_features: int, n_bits: int) -> None:
+    """Refuse a hasher that could not be fitted or stored, before any work is done for it."""
+    if name == "sdh":
+        check_sdh_memory(n_samples, n_bits)
+    elif name == "lsh":
+        job = f"LSH with {n_bits:,} bits on {n_features:,} features"
+        if (size := 4 * n_features * n_bits) > MAX_STORED_BYTES:
+            raise NearsightError(f"{job} is too large to store. Use fewer bits.")
+        check_memory(COPIES_WHILE_STORING * size, job, "Use fewer bits.")
 
 
 def dump_hasher(hasher: LSH | ITQ | SDH) -> bytes:
     """Serialise what `transform` needs as safetensors. Stored corpora hold these bytes."""
     names = [name for name in _FITTED_ATTRIBUTES if hasattr(hasher, name)]
     return safetensors.numpy.save(
-        {name: np.array(getattr(hasher, name), order="C") for name in names}
+        {name: np.asarray(getattr(hasher, name), order="C") for name in names}
     )
 
 

@@ -5,18 +5,19 @@ reasons. It writes into its installation folder, and a caption that contains a l
 all the later captions.
 """
 
-import re
 import subprocess
 from collections.abc import Sequence
 
+import regex
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
 
 from nearsight._core.errors import NearsightError
+from nearsight._core.text import spaced
 from nearsight.metrics.java import JAVA, jar
 
 _PUNCTUATION = frozenset(PUNCTUATIONS)
 _BRACKETS = dict(zip("()[]{}", ["-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-"], strict=True))
-_TOKEN = re.compile(
+_TOKEN = regex.compile(
     r"""
       \w+(?=n't\b) | n't\b | '(?:s|re|ve|ll|d|m)\b       # clitics stand alone
     | \bcan(?=not\b) | \b(?:gon|wan)(?=na\b)
@@ -24,8 +25,11 @@ _TOKEN = re.compile(
     | \d+(?:[.,:]\d+)+ | \bo'\w+
     | \w+(?:[-/&]\w+)*
     | [^\w\s"“”‘–—…]
-    """,
-    re.VERBOSE,
+    """.replace(r"\w", r"[\p{L}\p{N}\p{M}_]"),
+    regex.VERBOSE | regex.V1,
+)
+_OTHER_PUNCTUATION = regex.compile(  # of other scripts, such as 。 and ।
+    r"[\p{P}--[\x00-\u036f\p{Block=General_Punctuation}]]", regex.V1
 )
 
 
@@ -53,8 +57,12 @@ def ptb_tokenize(captions: Sequence[str]) -> list[str]:
 
 
 def approximate_tokenize(captions: Sequence[str]) -> list[str]:
-    """Approximate `ptb_tokenize` with a regular expression, so that Java is not needed."""
-    token_lists = (_TOKEN.findall(caption.lower().replace("’", "'")) for caption in captions)
+    """Approximate `ptb_tokenize` with a regular expression, so that Java is not needed.
+
+    Unlike that tokenizer, this one splits Chinese and Japanese into characters.
+    """
+    texts = (spaced(_OTHER_PUNCTUATION.sub(" ", caption)) for caption in captions)
+    token_lists = (_TOKEN.findall(text.lower().replace("’", "'")) for text in texts)
     return [
         _without_punctuation([_BRACKETS.get(token, token) for token in tokens])
         for tokens in token_lists

@@ -1,23 +1,24 @@
 """Writing an index into its folder, from new documents and from those of an earlier index."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+import os
+from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nearsight._core.errors import NearsightError, UnreadableFile
-from nearsight._core.progress import SkipReport, log
+from nearsight._core.checks import is_large_loss
+from nearsight._core.errors import NearsightError
+from nearsight._core.progress import SkipReport
 from nearsight._storage.artifacts import ArtifactStore
 from nearsight._storage.fingerprint import digest, fingerprint
-from nearsight.datasets.documents import Document
 from nearsight.encoders import Encoder
 from nearsight.fisher import FisherEncoder
 from nearsight.fisher.state import dump_encoder, load_encoder
-from nearsight.media.files import content_id
+from nearsight.media.files import located
 from nearsight.media.photos import survey
-from nearsight.search._files import Entry, write_entries
+from nearsight.search._files import Entry, read_text, write_entries
 from nearsight.search._pictures import (
     MIXTURE,
     fit_mixture,
@@ -42,43 +43,15 @@ class Indexed:
     skipped : list of str
         For each picture that was left out, its name and what is wrong with it. Its text is still
         indexed. After a removal, the ids that were not there.
+    missing : list of str
+        After adding: the ids of the documents whose file is gone. With `prune`, they were dropped.
     """
 
     documents: int
     texts: int
     pictures: int
     skipped: list[str] = field(default_factory=list)
-
-
-def merged(stored: list[Entry], documents: Iterable[Document]) -> list[Entry]:
-    """A known id gets the new text. Another picture under a known id gets an id of its own."""
-    entries = {entry.document.id: entry for entry in stored}
-    id_of = {entry.document.file: name for name, entry in entries.items()}
-    for document in documents:
-        file = document.file
-        if file and document.id not in entries and file in id_of:  # named from another folder
-            document = replace(document, id=id_of[file])
-        old = entries.get(document.id)
-        if old and file and old.document.file not in (None, file) and not _shows(file, old):
-            name = id_of.get(file) or f"{document.id}~{digest(str(file))[:8]}"
-            log.warning(f"Another file has the id {document.id}, so {file} is stored as {name}.")
-            document, old = replace(document, id=name), entries.get(name)
-        if old:
-            texts = {**old.document.texts, **{k: v for k, v in document.texts.items() if v}}
-            document = replace(document, file=file or old.document.file, texts=texts)
-        is_stored = old and (not file or _shows(file, old))
-        entries[document.id] = (
-            replace(old, document=document) if old and is_stored else Entry(document)
-        )
-    return list(entries.values())
-
-
-def _shows(file: Path, entry: Entry) -> bool:
-    """Whether the file holds the stored picture. One that cannot be read replaces nothing."""
-    try:
-        return content_id(file) == entry.content
-    except UnreadableFile:
-        return file == entry.document.file and entry.row >= 0
+    missing: list[str] = field(default_factory=list)
 
 
 def write_index(
@@ -90,12 +63,16 @@ def write_index(
     network: Encoder | None,
     earlier: Path | None = None,
     mixture: FisherEncoder | None = None,
+    keep_pictures: bool = False,
 ) -> Indexed:
-    """`earlier` is the folder of files that is being changed. Its vectors are kept."""
-    pixels = 0.0
-    if metadata["pictures"]:
-        entries, pixels = _with_contents(entries, skip)
-    pictures = [entry for entry in entries if entry.content]
+    """`earlier` is the folder of files that is being changed. Its vectors are kept.
+
+    With `keep_pictures`, an index is not replaced while many of its pictures are out of reach.
+    """
+    has_picture, pixels = _readable(entries, skip) if metadata["pictures"] else ([], 0.0)
+    pictures = list(compress(entries, has_picture))
+    if keep_pictures:
+        _check_pictures_are_kept(store, entries, pictures)
     n_texts = sum(any(entry.document.texts.values()) for entry in entries)
     if not n_texts and not pictures:
         raise NearsightError("There is nothing to index: no picture, and no text in en, de or fr.")
@@ -113,7 +90,7 @@ def write_index(
             if mixture := mixture or fit_mixture(files, pixels, metadata["components"], device):
                 write_mixture(work, mixture)
         if (work / MIXTURE).exists():
-            rows[[bool(entry.content) for entry in entries]] = range(len(pictures))
+            rows[has_picture] = range(len(pictures))
             if "encoder" in metadata:
                 write_features(work, sources, earlier, network)
             write_light_vectors(work, sources, earlier, device)
@@ -122,11 +99,39 @@ def write_index(
     return Indexed(len(entries), n_texts, int(rows.max()) + 1, skip.messages)
 
 
-def _with_contents(entries: list[Entry], skip: SkipReport) -> tuple[list[Entry], float]:
-    """The entries, with the content id of each readable new picture; and their median size."""
-    new = [n for n, entry in enumerate(entries) if entry.document.file and entry.content is None]
-    result, sizes = list(entries), []
-    for n, content, pixels in survey([Path(entries[n].document.file or "") for n in new], skip):
-        result[new[n]] = replace(entries[new[n]], content=content)
+def _readable(entries: list[Entry], skip: SkipReport) -> tuple[list[bool], float]:
+    """Which entries have a stored or a readable picture, and the median size of the new ones."""
+    new = [n for n, entry in enumerate(entries) if entry.document.file and entry.is_new]
+    has_picture, sizes = [entry.row >= 0 for entry in entries], []
+    for n, _, pixels in survey([Path(entries[n].document.file or "") for n in new], skip):
+        has_picture[new[n]] = True
         sizes.append(pixels)
-    return result, float(np.median(sizes or [0]))
+    return has_picture, float(np.median(sizes or [0]))
+
+
+def _check_pictures_are_kept(
+    store: ArtifactStore, entries: list[Entry], pictures: list[Entry]
+) -> None:
+    """A drive that is away takes whole folders with it. Deleting some photos does not."""
+    try:
+        with store.checked():
+            stored = read_text(store.read()[0])
+    except NearsightError:  # There is no index, or it is damaged.
+        return
+    old_files = [
+        Path(located(file, relative, store.folder.absolute()))
+        for _, file, relative, _ in compress(stored.documents, stored.picture_rows >= 0)
+    ]
+    listed = {entry.document.file for entry in entries}
+    readable_folders = {Path(entry.document.file or "").parent for entry in pictures}
+    lost = [
+        file
+        for file in old_files
+        if file.parent not in readable_folders and (file in listed or not os.access(file, os.F_OK))
+    ]
+    if is_large_loss(min(len(lost), len(old_files) - len(pictures)), len(old_files)):
+        raise NearsightError(
+            f"{len(lost):,} of the {len(old_files):,} pictures in {store.folder} cannot be read "
+            f"now, such as {lost[0]}. Is their drive away? The index is unchanged; --force "
+            "replaces it all the same."
+        )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 from scipy.sparse import csr_array
 
 from nearsight.datasets.documents import Document
@@ -18,7 +18,7 @@ from nearsight.search._feedback_ranker import FeedbackRanker
 from nearsight.search._names import Names
 from nearsight.search._text_scores import TextScorer
 from nearsight.search._wordnet import find_wordnet
-from nearsight.search._words import Analyser
+from nearsight.search._words import Analyser, format_2_words, words
 
 SNIPPET = 300  # characters
 CSR_PARTS = ("data", "indices", "indptr")
@@ -26,11 +26,13 @@ CSR_PARTS = ("data", "indices", "indptr")
 
 @dataclass(frozen=True)
 class Entry:
-    """A document; its picture's content id, once that is known; and its row, once it is stored."""
+    """A document, and what the index knows about its picture."""
 
     document: Document
-    content: str | None = None
-    row: int = -1
+    content: str = ""  # the content id, if the file could be read
+    metadata_languages: frozenset[str] = frozenset()  # those whose text came from the file itself
+    row: int = -1  # among the stored pictures
+    is_new: bool = False  # whether its picture has yet to be read
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,8 @@ def write_entries(folder: Path, entries: Sequence[Entry], picture_rows: np.ndarr
     arrays = {"has": index.has, "picture_rows": picture_rows} | vars(scorer.names)
     for matrix in ("counts", "postings"):
         arrays |= {f"{matrix}.{part}": getattr(getattr(index, matrix), part) for part in CSR_PARTS}
-    save_file(
-        {name: np.ascontiguousarray(array) for name, array in arrays.items()},
-        folder / "arrays.safetensors",
-    )
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    (folder / "arrays.safetensors").write_bytes(save(arrays))
 
     def summary(document: Document) -> list[object]:
         file = document.file
@@ -70,8 +70,11 @@ def write_entries(folder: Path, entries: Sequence[Entry], picture_rows: np.ndarr
 
     stop_words = {language: sorted(words) for language, words in scorer.analyser.stop_words.items()}
     content = {"documents": list(map(summary, documents)), "terms": index.terms, "stop": stop_words}
-    (folder / "text.json").write_text(json.dumps(content))
-    complete = [[e.document.name, dict(e.document.texts), e.content or ""] for e in entries]
+    (folder / "text.json").write_text(json.dumps(content | {"words": "unicode"}))
+    complete = [
+        [entry.document.name, entry.document.texts, entry.content, sorted(entry.metadata_languages)]
+        for entry in entries
+    ]
     (folder / "whole.json").write_text(json.dumps(complete))
 
 
@@ -79,11 +82,12 @@ def read_entries(folder: Path) -> list[Entry]:
     """All that is needed to write the index anew. A picture that was unreadable stays left out."""
     stored, complete = read_text(folder), json.loads((folder / "whole.json").read_bytes())
     entries = []
-    for (key, file, relative, _), (name, texts, content), row in zip(
+    for (key, file, relative, _), (name, texts, content, *languages), row in zip(
         stored.documents, complete, stored.picture_rows.tolist(), strict=True
     ):
         path = Path(located(file, relative, folder.parent)) if file else None
-        entries.append(Entry(Document(key, path, texts, name), content if row >= 0 else "", row))
+        document = Document(key, path, {k: text for k, text in texts.items() if text}, name)
+        entries.append(Entry(document, content, frozenset(*languages), row))  # none in format 2
     return entries
 
 
@@ -100,7 +104,7 @@ def read_text(folder: Path) -> StoredText:
     scorer = TextScorer(
         TextIndex(content["terms"], counts, postings, arrays["has"]),
         Names(arrays["letters"], arrays["starts"]),
-        Analyser(content["stop"]),
+        Analyser(content["stop"], words if "words" in content else format_2_words),
         find_wordnet(),
     )
     return StoredText(content["documents"], scorer, arrays["picture_rows"])

@@ -1,6 +1,7 @@
 """Building and changing a stored search index."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ from nearsight._core.errors import NearsightError
 from nearsight._core.progress import OnSkip, SkipReport, ignore, log
 from nearsight._storage.artifacts import index_store, model_store
 from nearsight._storage.ids import distinct_ids, report_unknown
-from nearsight.datasets.search_collections import Collection, load_documents
+from nearsight.datasets.search_collections import Collection, load_documents, text_is_from_metadata
 from nearsight.encoders import Encoder
 from nearsight.encoders.stored import encoder_metadata, matching_encoder
 from nearsight.fisher import FisherEncoder
 from nearsight.fisher.state import load_encoder
-from nearsight.search._building import Indexed, merged, write_index
+from nearsight.search._building import Indexed, write_index
 from nearsight.search._files import Entry, StoredText, read_entries, read_text
+from nearsight.search._merging import Merger, is_missing, new_entries
 from nearsight.search._pictures import MIXTURE
 
 
@@ -31,6 +33,7 @@ def build_index(
     n_components: int = 256,
     encoder: str | Encoder = "siglip",
     device: str = "auto",
+    force: bool = False,
     on_skip: OnSkip = ignore,
 ) -> Indexed:
     """Make an index, as `nearsight search build` does. `Searcher` has an example.
@@ -57,6 +60,9 @@ def build_index(
         For `best`: the network.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where to compute.
+    force : bool, default=False
+        Replace an index even if whole folders of its pictures cannot be read now. Without it, that
+        is refused, since their drive may only be away.
     on_skip : callable, optional
         Called with the message for each skipped file.
 
@@ -72,8 +78,10 @@ def build_index(
     store, skip = index_store(folder), SkipReport(on_skip)
     store.check_writable()
     mixture = _mixture_of(model) if model else None
-    entries = [Entry(document) for document in load_documents(source, split, skip)]
-    return write_index(store, entries, metadata, skip, device, network, mixture=mixture)
+    entries = new_entries(load_documents(source, split, skip), text_is_from_metadata(source))
+    return write_index(
+        store, entries, metadata, skip, device, network, None, mixture, pictures and not force
+    )
 
 
 class Index:
@@ -107,7 +115,7 @@ class Index:
             Its `format`; the number of `documents`, and of those with `texts` and with `pictures`;
             its `method`; and its `encoder`, which is None under `paper`.
         """
-        metadata, stored = self._store.read()[1], self._text()
+        metadata, stored = self._store.open(lambda folder, metadata: (metadata, read_text(folder)))
         return {
             "format": self._store.stored_version(),
             "documents": len(stored.documents),
@@ -123,9 +131,13 @@ class Index:
         *,
         split: str = "train",
         device: str = "auto",
+        prune: bool = False,
         on_skip: OnSkip = ignore,
     ) -> Indexed:
         """Add documents. A known one gets the new text, and only new pictures are encoded.
+
+        A picture is known by its contents. So one that has moved keeps its id and gets its new
+        path, and another picture at its old path gets none of its text.
 
         Parameters
         ----------
@@ -135,6 +147,8 @@ class Index:
             The split to take.
         device : {"auto", "cpu", "cuda"}, default="auto"
             Where to compute.
+        prune : bool, default=False
+            Drop the documents whose file is gone.
         on_skip : callable, optional
             Called with the message for each skipped file.
 
@@ -147,8 +161,18 @@ class Index:
         network = (
             matching_encoder(metadata, None, "index", device) if "encoder" in metadata else None
         )
-        entries = merged(stored, load_documents(source, split, skip))
-        return write_index(self._store, entries, metadata, skip, device, network, earlier)
+        from_metadata = text_is_from_metadata(source)
+        new = new_entries(load_documents(source, split, skip), from_metadata)
+        entries = Merger(stored, from_metadata).merge(new)
+        missing = dict.fromkeys(entry.document.id for entry in entries if is_missing(entry))
+        if missing and prune:
+            entries = [entry for entry in entries if entry.document.id not in missing]
+            if not any(entry.document.file for entry in entries):
+                raise NearsightError(
+                    "Every picture is missing. Is their drive away? The index is unchanged."
+                )
+        indexed = write_index(self._store, entries, metadata, skip, device, network, earlier)
+        return replace(indexed, missing=list(missing))
 
     def remove(self, ids: str | Iterable[str]) -> list[str]:
         """Remove documents. An id that the index does not have is skipped, with a warning.
@@ -176,23 +200,29 @@ class Index:
         return unknown, write_index(self._store, remaining, metadata, skip, "cpu", None, earlier)
 
     def _text(self) -> StoredText:
-        folder, _ = self._store.read()
-        with self._store.checked():
-            return read_text(folder)
+        return self._store.open(lambda folder, _: read_text(folder))
 
     def _open(self) -> tuple[Path, dict[str, Any], list[Entry]]:
-        folder, metadata = self._store.read()
-        if "pictures" not in metadata:
-            raise NearsightError(
-                f"{self._store.folder} has format 1, which keeps only the start of each text. It "
-                "can be searched; to change it, build it again."
-            )
-        with self._store.checked():
+        def read(
+            folder: Path, metadata: dict[str, Any]
+        ) -> tuple[Path, dict[str, Any], list[Entry]]:
+            if "pictures" not in metadata:
+                raise NearsightError(
+                    f"{self._store.folder} has format 1, which keeps only the start of each text. "
+                    "It can be searched; to change it, build it again."
+                )
             return folder, metadata, read_entries(folder)
+
+        return self._store.open(read)
 
 
 def add_to_index(
-    folder: str | Path, source: Collection, *, split: str = "train", device: str = "auto"
+    folder: str | Path,
+    source: Collection,
+    *,
+    split: str = "train",
+    device: str = "auto",
+    prune: bool = False,
 ) -> Indexed:
     """Do what `Index(folder).add` does.
 
@@ -206,12 +236,14 @@ def add_to_index(
         The split to take.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where to compute.
+    prune : bool, default=False
+        Drop the documents whose file is gone.
 
     Returns
     -------
     Indexed
     """
-    return Index(folder).add(source, split=split, device=device)
+    return Index(folder).add(source, split=split, device=device, prune=prune)
 
 
 def remove_from_index(folder: str | Path, ids: str | Iterable[str]) -> Indexed:

@@ -1,5 +1,6 @@
 """Queries in, hits out, by a stored index."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import isnan
@@ -10,7 +11,7 @@ from nearsight._core.checks import check_count, check_method
 from nearsight._core.errors import NearsightError
 from nearsight._core.paths import expanded
 from nearsight._core.progress import log
-from nearsight._storage.artifacts import index_store
+from nearsight._storage.artifacts import ArtifactStore, index_store
 from nearsight.datasets.documents import LANGUAGES
 from nearsight.encoders import Encoder
 from nearsight.encoders.stored import matching_encoder
@@ -53,7 +54,8 @@ class Searcher:
     """Search a stored index, as `nearsight search query` does.
 
     Several threads may search at once. `len(searcher)` is the number of documents. A pickle holds
-    the settings and the index's path.
+    the settings and the index's path. If the index is changed meanwhile, a search gives the results
+    of the old one or of the new one.
 
     Parameters
     ----------
@@ -81,40 +83,22 @@ class Searcher:
     """
 
     def __init__(self, index: str | Path, *, method: str | None = None) -> None:
-        store = index_store(index)
-        folder, metadata = store.read()
-        self._folder = folder.parent
-        self.method = check_method(metadata["method"] if method is None else method)
-        self._encoder: Encoder | None = None
-        self._vectors: StoredVectors | None = None
-        self.estimator: FusionRanker | FeedbackRanker
-        with store.checked():
-            stored = read_text(folder)
-            self._documents, self._text = stored.documents, stored.scorer
-            has_picture = stored.picture_rows >= 0
-            n_pictures = int(has_picture.sum())
-            if n_pictures and self.method == "best" and "encoder" not in metadata:
-                log.warning("%s was built with --method paper, and is searched so.", index)
-                self.method = "paper"
-            if n_pictures and self.method == "best":
-                self._encoder = matching_encoder(metadata, None, "index")
-                fusion = FusionRanker(
-                    text_encoder=self._encoder if self._encoder.reads_text else None
-                )
-                text_ranker = fusion._unfitted_text_ranker()._use(self._text, None, has_picture)
-                self.estimator = fusion._use(
-                    text_ranker, read_features(folder, n_pictures), has_picture
-                )
-            else:
-                self._vectors = StoredVectors(store, folder, n_pictures) if n_pictures else None
-                self.estimator = FeedbackRanker()._use(self._text, self._vectors, has_picture)
+        self._store = index_store(expanded(index).absolute())
+        self._asked_method = None if method is None else check_method(method)
+        self._index = self._open()
+        self.method = self._index.method
+
+    @property
+    def estimator(self) -> FusionRanker | FeedbackRanker:
+        """The fitted estimator."""
+        return self._index.estimator
 
     def __len__(self) -> int:
-        return len(self._documents)
+        return len(self._index.documents)
 
     def __reduce__(self) -> tuple[Any, ...]:
         settings = self.estimator.get_params(deep=False)
-        return partial(type(self), method=self.method), (self._folder,), settings
+        return partial(type(self), method=self.method), (self._store.folder,), settings
 
     def __setstate__(self, settings: dict[str, Any]) -> None:
         self.estimator.set_params(**settings)
@@ -134,18 +118,8 @@ class Searcher:
         list of Hit
             The best comes first.
         """
-        depth = max(check_count(top, "top"), self.estimator.depth)
-        hits = self._hits(self.estimator.rank(query, depth)[:top])
-        if not hits and not self._text.index.postings.nnz:
-            log.warning(
-                "The index has no text in en, de or fr. Search it by an example picture, or build "
-                "it with --method best and the encoder siglip."
-            )
-        elif not hits and isinstance(query, str):
-            for language in LANGUAGES:
-                if not self._text.analyser.content(query, language):
-                    log.warning("In the language %s, the query has only stop words.", language)
-        return hits
+        check_count(top, "top")
+        return self._ask(lambda index: index.search(query, top))
 
     def like(self, picture: str | Path, top: int = 20) -> list[Hit]:
         """Find the pictures most like an example. A copy of it scores 1.
@@ -163,9 +137,69 @@ class Searcher:
             The best comes first.
         """
         check_count(top, "top")
+        return self._ask(lambda index: index.like(expanded(picture), top))
+
+    def _open(self) -> "_OpenIndex":
+        return self._store.open(partial(_OpenIndex, self._store, self._asked_method))
+
+    def _ask(self, question: Callable[["_OpenIndex"], list[Hit]]) -> list[Hit]:
+        """`paper` reads vectors for each query, and a writer may have removed their files."""
+        while True:
+            index = self._index
+            try:
+                return question(index)
+            except NearsightError:
+                if not self._store.has_replaced(index.data):
+                    raise
+            current = self._open()
+            if type(current.estimator) is type(index.estimator):
+                current.estimator.set_params(**index.estimator.get_params(deep=False))
+            self._index, self.method = current, current.method
+
+
+class _OpenIndex:
+    """One version of an index, in memory."""
+
+    def __init__(
+        self, store: ArtifactStore, method: str | None, data: Path, metadata: dict[str, Any]
+    ) -> None:
+        self.data, self.method = data, check_method(method or metadata["method"])
+        self._encoder: Encoder | None = None
+        self._vectors: StoredVectors | None = None
+        self.estimator: FusionRanker | FeedbackRanker
+        stored = read_text(data)
+        self.documents, self._text = stored.documents, stored.scorer
+        has_picture = stored.picture_rows >= 0
+        n_pictures = int(has_picture.sum())
+        if n_pictures and self.method == "best" and "encoder" not in metadata:
+            log.warning("%s was built with --method paper, and is searched so.", store.folder)
+            self.method = "paper"
+        if n_pictures and self.method == "best":
+            self._encoder = matching_encoder(metadata, None, "index")
+            fusion = FusionRanker(text_encoder=self._encoder if self._encoder.reads_text else None)
+            text_ranker = fusion._unfitted_text_ranker()._use(self._text, None, has_picture)
+            self.estimator = fusion._use(text_ranker, read_features(data, n_pictures), has_picture)
+        else:
+            self._vectors = StoredVectors(store, data, n_pictures) if n_pictures else None
+            self.estimator = FeedbackRanker()._use(self._text, self._vectors, has_picture)
+
+    def search(self, query: Query, top: int) -> list[Hit]:
+        hits = self._hits(self.estimator.rank(query, max(top, self.estimator.depth))[:top])
+        if not hits and not self._text.index.postings.nnz:
+            log.warning(
+                "The index has no text in en, de or fr. Search it by an example picture, or build "
+                "it with --method best and the encoder siglip."
+            )
+        elif not hits and isinstance(query, str):
+            for language in LANGUAGES:
+                if not self._text.analyser.content(query, language):
+                    log.warning("In the language %s, the query has only stop words.", language)
+        return hits
+
+    def like(self, picture: Path, top: int) -> list[Hit]:
         if not self.estimator.has_picture_.any():
-            raise NearsightError(f"{self._folder} was built without pictures.")
-        example = load_photo(expanded(picture))
+            raise NearsightError(f"{self.data.parent} was built without pictures.")
+        example = load_photo(picture)
         if self._encoder:
             (features,) = self._encoder.encode(picture, "key").features
         else:
@@ -176,8 +210,8 @@ class Searcher:
     def _hits(self, ranking: Ranking) -> list[Hit]:
         hits, columns = [], {stage: values.tolist() for stage, values in ranking.parts.items()}
         for rank, number in enumerate(ranking.documents.tolist()):
-            name, file, relative, texts = self._documents[number]
-            file = file and located(file, relative, self._folder)
+            name, file, relative, texts = self.documents[number]
+            file = file and located(file, relative, self.data.parent)
             parts = {stage: v[rank] for stage, v in columns.items() if not isnan(v[rank])}
             hits.append(Hit(name, file or None, float(ranking.scores[rank]), parts, dict(texts)))
         return hits

@@ -2,10 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
 from typing import Self
 
+import regex
 import Stemmer
+
+from nearsight._core.text import split_words, unspaced_runs
 
 STEMMERS = {"en": "english", "de": "german", "fr": "french"}
 ALSO_NOUNS = {"de": "schon weg waren", "fr": "as aura avions ete mais son"}  # once accents are gone
@@ -16,7 +20,8 @@ _LETTERS = str.maketrans(  # those that do not decompose
     {"œ": "oe", "æ": "ae", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "\u0131": "i"}
 )
 _FEMININE = re.compile("(e{2,3}|iere)(s?)$")  # the French stemmer knows these only by their accents
-_WORD = re.compile(r"[^\W_]+")
+_OPTIONAL_VOWELS = regex.compile(r"[\p{Mn}&&[\p{scx=Hebrew}\p{scx=Arabic}]]", regex.V1)
+_FORMAT_2_WORD = re.compile(r"[^\W_]+")
 
 
 def plain(text: str) -> str:
@@ -25,13 +30,29 @@ def plain(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(plain(text))
+    """A word of Chinese or Japanese mostly has two characters, so their pairs are terms too."""
+    if text.isascii():
+        return split_words(text.lower().replace("_", " "))
+    text = _OPTIONAL_VOWELS.sub("", plain(text)).replace("_", " ")
+    return split_words(text) + ["".join(pair) for pair in character_pairs(text)]
+
+
+def character_pairs(text: str) -> list[tuple[str, str]]:
+    return [pair for run in unspaced_runs(text) for pair in pairwise(run)]
+
+
+def format_2_words(text: str) -> list[str]:
+    """The rule of older indexes. It cuts words at their marks, and leaves Chinese uncut."""
+    return _FORMAT_2_WORD.findall(plain(text))
 
 
 class Analyser:
     """An index stores its stop words, so that a later list cannot change what it matches."""
 
-    def __init__(self, stop_words: Mapping[str, Iterable[str]]) -> None:
+    def __init__(
+        self, stop_words: Mapping[str, Iterable[str]], words: Callable[[str], list[str]] = words
+    ) -> None:
+        self.words = words
         self.stop_words = {language: frozenset(listed) for language, listed in stop_words.items()}
 
     @classmethod
@@ -47,7 +68,7 @@ class Analyser:
         )
 
     def content(self, text: str, language: str) -> list[str]:
-        return [word for word in words(text) if word not in self.stop_words[language]]
+        return [word for word in self.words(text) if word not in self.stop_words[language]]
 
     def stems(self, content: list[str], language: str) -> list[str]:
         """A stemmer is not safe to share between threads, and is cheap to make."""
