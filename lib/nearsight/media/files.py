@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
@@ -11,16 +12,23 @@ from PIL import Image
 
 from nearsight._core.errors import UnreadableFile
 from nearsight._core.paths import expanded
+from nearsight._core.progress import log
+from nearsight.media._formats import (
+    AUDIO_SUFFIXES,
+    CLIP_SUFFIXES,
+    COMMON_CLIP_SUFFIXES,
+    PICTURE_SUFFIXES,
+    UNREAD_SUFFIXES,
+)
+from nearsight.media._system_folders import is_system_folder
 from nearsight.media.frames import Frame, check_frame, key_frames, moments
 from nearsight.media.pictures import MAX_PIXELS, animation_frames, load_reduced
 
-PICTURE_SUFFIXES = ".avif .bmp .heic .heif .jfif .jpe .jpeg .jpg .png .ppm .tif .tiff .webp"
-CLIP_SUFFIXES = ".3gp .avi .flv .gif .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .ts .webm .wmv"
-# Audio files count as clips, so that the error message can say that they hold only audio.
-AUDIO_SUFFIXES = ".aac .flac .m4a .mp3 .ogg .opus .wav"
 MEDIA_SUFFIXES = {*PICTURE_SUFFIXES.split(), *CLIP_SUFFIXES.split()}
 
 N_SAMPLES, SAMPLE_BYTES = 64, 65_536
+# Changing this set would change the content ids of stored files.
+SAMPLED_SUFFIXES = {*COMMON_CLIP_SUFFIXES.split(), *AUDIO_SUFFIXES.split()}
 
 
 def is_clip(file: Path) -> bool:
@@ -97,7 +105,7 @@ def content_id(file: Path) -> str:
     try:
         with file.open("rb") as stream:
             size = os.fstat(stream.fileno()).st_size
-            if not is_clip(file) or size <= N_SAMPLES * SAMPLE_BYTES:
+            if file.suffix.lower() not in SAMPLED_SUFFIXES or size <= N_SAMPLES * SAMPLE_BYTES:
                 return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
             state = hashlib.sha256(b"%d:" % size)
             for sample in range(N_SAMPLES):
@@ -119,25 +127,47 @@ def located(file: str, relative: str, folder: Path) -> str:
 def walk(paths: Iterable[str | Path]) -> Iterator[Path | UnreadableFile]:
     """Yield the given files, and the pictures and clips under the given folders, sorted by name.
 
-    Hidden files and folders are skipped. For an unreadable or empty folder, an error is yielded.
+    Inside a folder, hidden files and folders are skipped, as are bins, snapshots and thumbnail
+    stores. Pictures and clips in formats that are not read are counted in one warning. For an
+    unreadable or empty folder, an error is yielded.
     """
+    found: list[Path | UnreadableFile] = []
+    unread: Counter[str] = Counter()
+    unread_suffixes = set(UNREAD_SUFFIXES.split())
     for path in map(expanded, paths):
         if not path.is_dir():
-            yield path
+            found.append(path)
             continue
         errors: list[OSError] = []
-        found: list[Path] = []
-        visited: set[str] = set()
-        for folder, subfolders, names in os.walk(path, onerror=errors.append, followlinks=True):
-            # A symbolic link has led back to a visited folder.
-            if os.path.realpath(folder) in visited:
-                subfolders.clear()
-                continue
-            visited.add(os.path.realpath(folder))
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-            found += [file for file in files if file.suffix.lower() in MEDIA_SUFFIXES]
-        yield from found
-        yield from (UnreadableFile(Path(error.filename), error) for error in errors)
-        if not found and not errors:
-            yield UnreadableFile(path, "the folder holds no pictures or clips")
+        n_found_before = len(found)
+        for file in _files_under(path, errors):
+            if (suffix := file.suffix.lower()) in MEDIA_SUFFIXES:
+                found.append(file)
+            elif suffix in unread_suffixes:
+                unread[suffix] += 1
+        found += [UnreadableFile(Path(error.filename), error) for error in errors]
+        if len(found) == n_found_before:
+            found.append(UnreadableFile(path, "the folder holds no pictures or clips"))
+    if unread:
+        log.warning(
+            "Left out files in formats that are not read: %s. Export them as JPEG or MP4.",
+            ", ".join(f"{count:,} {suffix}" for suffix, count in unread.most_common()),
+        )
+    yield from found
+
+
+def _files_under(top: Path, errors: list[OSError]) -> Iterator[Path]:
+    visited: set[Path] = set()
+    for folder, subfolders, names in os.walk(top, onerror=errors.append, followlinks=True):
+        real_folder = Path(folder).resolve()
+        # A symbolic link has led back to a visited folder.
+        if real_folder in visited:
+            subfolders.clear()
+            continue
+        visited.add(real_folder)
+        subfolders[:] = sorted(
+            name
+            for name in subfolders
+            if not name.startswith(".") and not is_system_folder(real_folder / name)
+        )
+        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
