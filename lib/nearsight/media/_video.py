@@ -20,9 +20,16 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageOps
 
 from nearsight._core.errors import UnreadableFile
+from nearsight.media._colour import to_display
 from nearsight.media._containers import missing_bytes
+from nearsight.media._hdr import HLG, PQ
 
 FAR_FUTURE_SECONDS = 10**7
+
+# H.273 numbers of colour matrices. FFmpeg refuses to convert the rare ones, such as YCgCo, so a
+# common matrix is used in their place.
+UNSPECIFIED, BT_2020 = 2, 9
+SUPPORTED_MATRICES, WIDE_MATRICES = (0, 1, UNSPECIFIED, 4, 5, 6, 7, BT_2020), (10, 14)
 
 
 def video_frames(file: Path, fractions: Sequence[Fraction]) -> Iterator[Image.Image]:
@@ -35,7 +42,7 @@ def video_frames(file: Path, fractions: Sequence[Fraction]) -> Iterator[Image.Im
     ):
         for fraction in fractions:
             target = start + math.floor(fraction * duration)
-            yield _to_display(_frame_at(container, stream, start, target) or first, stream)
+            yield _as_shown(_frame_at(container, stream, start, target) or first, stream)
 
 
 def downscaled_frames(
@@ -56,6 +63,15 @@ def downscaled_frames(
             small = reformatter.reformat(frame, *size, format="rgb24", interpolation="AREA")
             yield (time - start) * time_base, small.to_ndarray()
         yield duration * time_base, None
+
+
+def container_tags(file: Path) -> dict[str, str]:
+    """Return the tags of a video by their names in lower case. Its XMP has the name `xmp`."""
+    try:
+        with _open(file, export_xmp="1") as container:
+            return {name.lower(): text for name, text in container.metadata.items()}
+    except Exception:  # A damaged file is reported when it is decoded.
+        return {}
 
 
 @contextmanager
@@ -82,13 +98,17 @@ def _open_video(
             yield container, stream, first, start, duration
     except av.error.InvalidDataError as error:
         raise UnreadableFile(file, "not a video in a known format, or damaged") from error
-    except (av.error.FFmpegError, OSError) as error:
+    except UnreadableFile:
+        raise
+    except MemoryError as error:
+        raise UnreadableFile(file, "there is not enough memory to decode the video") from error
+    except Exception as error:  # No single file may end a batch.
         raise UnreadableFile(file, error) from error
 
 
-def _open(file: Path) -> InputContainer:
+def _open(file: Path, **options: str) -> InputContainer:
     # A playlist that is named like a video must not make FFmpeg use the network.
-    options = {"protocol_whitelist": "file"}
+    options = {"protocol_whitelist": "file", **options}
     return av.open(str(file.absolute()), container_options=options, metadata_errors="replace")
 
 
@@ -118,6 +138,8 @@ def _decode(
         if container.format.name == "avi" and packet.size:
             timestamps.append(packet.dts or 0)
         for frame in stream.decode(packet):
+            if frame.colorspace not in SUPPORTED_MATRICES:
+                frame.colorspace = BT_2020 if frame.colorspace in WIDE_MATRICES else UNSPECIFIED
             yield timestamps.popleft() if timestamps else _timestamp(frame), frame
 
 
@@ -175,10 +197,13 @@ def _frame_at(
     return None
 
 
-def _to_display(frame: av.VideoFrame, stream: av.VideoStream) -> Image.Image:
-    """Convert a frame to square pixels, and rotate or mirror it as its display matrix says."""
+def _as_shown(frame: av.VideoFrame, stream: av.VideoStream) -> Image.Image:
+    """Convert a frame to sRGB with square pixels, and turn it as its display matrix says."""
     width = round(frame.width * min(stream.sample_aspect_ratio or 1, 4))
     picture: Image.Image = frame.to_image(width=max(width, 1), height=frame.height)
+    codec = stream.codec_context
+    if codec.color_trc in (PQ, HLG):
+        picture = to_display(picture, (codec.color_primaries, codec.color_trc))
     if matrix := frame.side_data.get("DISPLAYMATRIX"):
         a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
         if a * d < b * c:  # FFmpeg reports the rotation that remains after this flip.

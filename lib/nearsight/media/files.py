@@ -22,7 +22,7 @@ from nearsight.media._formats import (
 )
 from nearsight.media._system_folders import is_system_folder
 from nearsight.media.frames import Frame, check_frame, key_frames, moments
-from nearsight.media.pictures import MAX_PIXELS, animation_frames, load_reduced
+from nearsight.media.pictures import MAX_PIXELS, animation_frames, decoded_picture
 
 MEDIA_SUFFIXES = {*PICTURE_SUFFIXES.split(), *CLIP_SUFFIXES.split()}
 
@@ -42,7 +42,8 @@ def iterate_frames(file: Path, frame: Frame, side: int = MAX_PIXELS) -> Iterator
     """
     frame = check_frame(frame)
     if not is_clip(file):
-        yield load_reduced(file, side)
+        with decoded_picture(file, side) as picture:
+            yield picture
     elif frame == "key":
         yield from key_frames(partial(frames_at, file))
     else:

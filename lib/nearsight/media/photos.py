@@ -8,18 +8,16 @@ from PIL import Image
 from nearsight._core.errors import UnreadableFile
 from nearsight._core.progress import progress
 from nearsight._core.threads import spans, thread_map
-from nearsight.media.files import content_id, is_clip, iterate_frames
-from nearsight.media.pictures import load_reduced
+from nearsight.media.files import content_id, iterate_frames
 
 MAX_SIDE = 500  # This is the size of the photos in the papers.
 
 
 def load_photo(file: Path) -> Image.Image:
     """Load a picture or a clip's middle frame, and shrink it to at most 500 pixels per side."""
-    picture = (
-        next(iterate_frames(file, "middle")) if is_clip(file) else load_reduced(file, MAX_SIDE)
-    )
-    picture.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.LANCZOS)
+    # The picture is shrunk inside the loop, where its pixels still count as in use.
+    for picture in iterate_frames(file, "middle", MAX_SIDE):
+        picture.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.LANCZOS)
     return picture
 
 
