@@ -246,7 +246,7 @@ def test_a_read_only_or_newer_sidecar_is_left(tmp_path):
     with pytest.raises(UnreadableFile, match="read-only"):
         write_sidecar(file, description="Second")
     sidecar.chmod(0o644)
-    edit(sidecar, "Version>1<", "Version>2<")
+    edit(sidecar, "Version>2<", "Version>3<")
     with pytest.raises(UnreadableFile, match="newer Nearsight"):
         write_sidecar(file, description="Second")
     assert read_property(sidecar, f"{DC}description") == ["First"]

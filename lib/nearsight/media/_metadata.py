@@ -1,11 +1,10 @@
-"""Read the text that a user wrote about a photo, from XMP sidecars, embedded XMP and IPTC."""
+"""Read the text that a user wrote about a photo, from the files beside it and from inside it."""
 
 import os
 import time
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import product
@@ -14,17 +13,23 @@ from pathlib import Path
 from nearsight._core.errors import UnreadableFile
 from nearsight._core.paths import expanded
 from nearsight._core.progress import log
-from nearsight.media._embedded import iptc_texts, xmp_blocks
-from nearsight.media.files import MEDIA_SUFFIXES, is_clip
-from nearsight.media.pictures import open_picture
-from nearsight.media.xmp import DEFAULT_LANGUAGE, MAX_BYTES, Packet
+from nearsight.media._embedded import collect_errors, embedded_text
+from nearsight.media._text_files import (
+    read_limited,
+    takeout_description,
+    takeout_files,
+    txt_description,
+)
+from nearsight.media._user_text import UserText, from_fields, from_xmp
+from nearsight.media.files import MEDIA_SUFFIXES
+from nearsight.media.xmp import DEFAULT_LANGUAGE, Packet
 
-DESCRIPTION, SUBJECT = "dc:description", "dc:subject"
-ADDED_DESCRIPTION, ADDED_KEYWORDS = "nearsight:AddedDescription", "nearsight:AddedKeywords"
 SIDECAR_FOR = "photoshop:SidecarForExtension"
 
 MIN_FILES_TO_CACHE = 1000  # A folder with fewer files is listed again on every call.
 XMP_SUFFIXES = ["".join(letters) for letters in product(".", "xX", "mM", "pP")]
+TXT_SUFFIXES = [".txt", ".TXT"]
+NOT_PHOTOS = {".json", ".txt", ".xmp", ""}
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,15 +71,19 @@ class Metadata:
 def read_metadata(file: str | Path) -> Metadata:
     """Read the description and keywords that a user gave to a picture or clip.
 
-    The places are read in this order: the sidecars `IMG_1.jpg.xmp` and `IMG_1.xmp`, the XMP inside
-    the picture, and its IPTC block. The description is the first one found, and the keywords are
-    those of all places. Text that `write_sidecar` added is left out, unless the user has edited it.
-    Broken metadata is named in a warning and skipped.
+    The places are read in this order: the sidecars `IMG_1.jpg.xmp` and `IMG_1.xmp`, the text files
+    `IMG_1.jpg.txt` and `IMG_1.txt`, Google Takeout's JSON file, and then the XMP, IPTC, EXIF or
+    video tags inside the file. The description is the first one found, and the keywords are those
+    of all places. A hierarchical keyword gives its last level.
+
+    The default descriptions of cameras and the housekeeping keywords of photo managers are left
+    out. So is text that `write_sidecar` added, unless the user has edited it. Broken metadata is
+    named in a warning and skipped.
 
     Parameters
     ----------
     file : str or Path
-        The picture or clip, not its sidecar. For a clip, only the sidecars are read.
+        The picture or clip, not its sidecar.
 
     Returns
     -------
@@ -98,33 +107,41 @@ def read_metadata(file: str | Path) -> Metadata:
     ('A red kite', ('kite',))
     """
     file, errors = expanded(file), list[UnreadableFile]()
-    metadata = merge_metadata(file, sidecars_of(file), errors)
+    places = sidecar_text(file, sidecars_of(file), errors) + other_text(file, errors)
     for error in errors:
         log.warning("Ignored metadata in %s.", error)
-    return metadata
-
-
-def merge_metadata(file: Path, sidecars: Iterable[Path], errors: list[UnreadableFile]) -> Metadata:
-    """Return the first description and all keywords, from the sidecars and then from the file.
-
-    Broken metadata is skipped, and its error is appended to `errors`.
-    """
-    layers = []
-    for sidecar in sidecars:
-        with _collect_errors(sidecar, errors):
-            packet = read_sidecar(sidecar)
-            if not _belongs_to_sibling(sidecar, packet, file):
-                layers.append(user_metadata(packet))
-    layers += _embedded_metadata(file, errors)
     return Metadata(
-        next((layer.descriptions for layer in layers if layer.descriptions), {}),
-        tuple(unique_keywords(keyword for layer in layers for keyword in layer.keywords)),
+        next((place.descriptions for place in places if place.descriptions), {}),
+        tuple(unique_keywords(keyword for place in places for keyword in place.keywords)),
     )
 
 
-def user_metadata(packet: Packet) -> Metadata:
-    """Return the user's text: everything except what Nearsight added and nobody has edited."""
-    return _without_added(packet.entries(DESCRIPTION), packet.texts(SUBJECT), packet)
+def sidecar_text(
+    file: Path, sidecars: Iterable[Path], errors: list[UnreadableFile]
+) -> list[UserText]:
+    """Return the user's text in each XMP sidecar. The error of a broken one goes into `errors`."""
+    places = []
+    for sidecar in sidecars:
+        with collect_errors(sidecar, errors):
+            packet = read_sidecar(sidecar)
+            if not _belongs_to_sibling(sidecar, packet, file):
+                places.append(from_xmp(packet))
+    return places
+
+
+def other_text(file: Path, errors: list[UnreadableFile]) -> list[UserText]:
+    """Return the user's text in all other places. The error of a broken one goes into `errors`."""
+    places = []
+    embedded_places, record = embedded_text(file, errors)
+    for text_file in sidecars_of(file, TXT_SUFFIXES):
+        with collect_errors(text_file, errors):
+            places.append(from_fields([txt_description(text_file)], [], record))
+    for json_file in takeout_files(file):
+        with collect_errors(json_file, errors):
+            if (description := takeout_description(json_file, file)) is not None:
+                places.append(from_fields([description], [], record))
+                break
+    return places + embedded_places
 
 
 def unique_keywords(keywords: Iterable[str], exclude: Iterable[str] = ()) -> list[str]:
@@ -139,7 +156,7 @@ def unique_keywords(keywords: Iterable[str], exclude: Iterable[str] = ()) -> lis
     return [keyword for key, keyword in spellings.items() if key not in excluded]
 
 
-def sidecars_of(file: Path) -> list[Path]:
+def sidecars_of(file: Path, suffixes: Sequence[str] = XMP_SUFFIXES) -> list[Path]:
     """Return the existing sidecars of `a.jpg`: first `a.jpg.xmp`, then `a.xmp`."""
     # If a.jpg exists, then a.jpg.xmp belongs to it, and not to a.jpg.png.
     without_suffix = file.parent / file.stem
@@ -148,16 +165,13 @@ def sidecars_of(file: Path) -> list[Path]:
         if without_suffix.suffix and os.path.lexists(without_suffix)
         else [file.name, file.stem]
     )
-    spellings = ((file.parent / (name + suffix) for suffix in XMP_SUFFIXES) for name in names)
+    spellings = ((file.parent / (name + suffix) for suffix in suffixes) for name in names)
     return [found for paths in spellings if (found := next(filter(os.path.lexists, paths), None))]
 
 
 def read_sidecar(sidecar: Path) -> Packet:
     """Parse a sidecar. One that cannot be read raises `OSError` or `ValueError`."""
-    if not sidecar.is_file():
-        raise ValueError("not a file")
-    with sidecar.open("rb") as stream:
-        return Packet(stream.read(min(sidecar.stat().st_size, MAX_BYTES) + 1))
+    return Packet(read_limited(sidecar))
 
 
 def sibling_suffixes(file: Path) -> set[str]:
@@ -169,7 +183,7 @@ def sibling_suffixes(file: Path) -> set[str]:
     if len(listing) < MIN_FILES_TO_CACHE:
         _names_by_stem.cache_clear()
     names = listing.get(file.stem.lower(), [])
-    return {Path(name).suffix.lower() for name in names if name != file.name} - {".xmp", ""}
+    return {Path(name).suffix.lower() for name in names if name != file.name} - NOT_PHOTOS
 
 
 @lru_cache(4)
@@ -196,48 +210,5 @@ def _belongs_to_sibling(sidecar: Path, packet: Packet, file: Path) -> bool:
     )
 
 
-def _embedded_metadata(file: Path, errors: list[UnreadableFile]) -> list[Metadata]:
-    if is_clip(file):
-        try:
-            file.stat()
-        except (OSError, ValueError) as error:
-            raise UnreadableFile(file, error) from error
-        return []
-    layers, packets = [], []
-    with open_picture(file) as picture:
-        with _collect_errors(file, errors):
-            for block in xmp_blocks(picture):
-                packets.append(Packet(block))
-                layers.append(user_metadata(packets[-1]))
-        with _collect_errors(file, errors):
-            caption, keywords = iptc_texts(picture)
-            # A program may have copied Nearsight's text from the XMP to the IPTC block.
-            if caption or keywords:
-                record = packets[0] if packets else Packet()
-                layers.append(_without_added([(DEFAULT_LANGUAGE, caption)], keywords, record))
-    return layers
-
-
-def _without_added(
-    descriptions: list[tuple[str, str]], keywords: list[str], record: Packet
-) -> Metadata:
-    added_description, added_keywords = (
-        record.text(ADDED_DESCRIPTION),
-        set(record.texts(ADDED_KEYWORDS)),
-    )
-    return Metadata(
-        {language: text for language, text in descriptions if text and text != added_description},
-        tuple(keyword for keyword in keywords if keyword not in added_keywords),
-    )
-
-
 def _normalise_keyword(keyword: str) -> str:
     return unicodedata.normalize("NFKC", keyword).casefold()
-
-
-@contextmanager
-def _collect_errors(file: Path, errors: list[UnreadableFile]) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        errors.append(UnreadableFile(file, error))

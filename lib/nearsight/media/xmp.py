@@ -12,10 +12,18 @@ DEFAULT_LANGUAGE = "x-default"
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 NAMESPACES = {
+    "acdsee": "http://ns.acdsee.com/iptc/1.0/",
     "dc": "http://purl.org/dc/elements/1.1/",
+    "digiKam": "http://www.digikam.org/ns/1.0/",
+    "exif": "http://ns.adobe.com/exif/1.0/",
+    "lr": "http://ns.adobe.com/lightroom/1.0/",
+    "mediapro": "http://ns.iview-multimedia.com/mediapro/1.0/",
+    "MicrosoftPhoto": "http://ns.microsoft.com/photo/1.0/",
     "nearsight": "urn:nearsight:xmp/",
     "photoshop": "http://ns.adobe.com/photoshop/1.0/",
+    "tiff": "http://ns.adobe.com/tiff/1.0/",
 }
+ORDERED_LISTS = ("digiKam:TagsList",)
 EMPTY_PACKET = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="{RDF}">
   <rdf:Description rdf:about="" xmlns:dc="{NAMESPACES["dc"]}"
@@ -106,7 +114,8 @@ class Packet:
         if not bags:  # The property is absent, or holds a single text instead of a list.
             add = [*(text for text in self.texts(name) if text not in drop), *add]
             self.remove(name)
-            bags = [self._new_rdf(self._new_property(name), "Bag")]
+            kind = "Seq" if name in ORDERED_LISTS else "Bag"
+            bags = [self._new_rdf(self._new_property(name), kind)]
         for item in [item for bag in bags for item in _children(bag, RDF, "li")]:
             if _text(item) in drop:
                 _detach(item)
