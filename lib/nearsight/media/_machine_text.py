@@ -14,7 +14,7 @@ DEFAULT_DESCRIPTIONS = (
     r"fujifilm digital camera finepix.*",
     r"(?-i:(?!MY |OLD |NEW |A |THE )[A-Z]+ DIGITAL (?:STILL )?CAMERA)",
     r"sony dsc|samsung (?:camera pictures|csc|techwin.*)|(?-i:SAMSUNG|SANYO|DIGITAL IMAGE)",
-    r"<[^<>]*(?:samsung|digimax|kenox|vluu)[^<>]*>",
+    r"<[^<>]{0,40}(?:samsung|digimax|kenox|vluu)[^<>]{0,40}>",
     r"exif_jpeg_\w+|dcim(?:[\\/]\d{3}\w*(?:[\\/][\w.]*)?)?",  # Ricoh, phones, GoPro and DJI
     r"default|my beautiful picture|(?:back|front) camera|camera image",
     # Huawei phones name their shooting mode.
