@@ -97,11 +97,11 @@ def read_metadata(file: str | Path) -> Metadata:
 
     Examples
     --------
-    >>> from PIL import Image
-    >>> xmp = b'''<RDF xmlns="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
-    ... <Description xmlns:dc="http://purl.org/dc/elements/1.1/"
-    ...     dc:description="A red kite" dc:subject="kite"/></RDF>'''
-    >>> Image.new("RGB", (8, 8)).save("kite.jpg", xmp=xmp)
+    >>> from PIL import ExifTags, Image
+    >>> exif = Image.Exif()
+    >>> exif[ExifTags.Base.ImageDescription] = "A red kite"
+    >>> exif[ExifTags.Base.XPKeywords] = "kite".encode("utf-16le")
+    >>> Image.new("RGB", (8, 8)).save("kite.jpg", exif=exif)
     >>> metadata = read_metadata("kite.jpg")
     >>> metadata.description, metadata.keywords
     ('A red kite', ('kite',))
