@@ -7,7 +7,9 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import MappingProxyType, SimpleNamespace
 
+import numba
 import numpy as np
 import pytest
 from sklearn.decomposition import PCA
@@ -17,7 +19,6 @@ from nearsight._storage.cache import cached
 from nearsight._storage.fingerprint import fingerprint
 from nearsight.captioning import ConsensusCaptioner
 from nearsight.hashing import ITQ
-from nearsight.metrics import CaptionScorer
 
 KEYS = """
 import json, sys
@@ -29,7 +30,7 @@ from nearsight.hashing import SDH
 from nearsight.metrics import CaptionScorer
 from nearsight.search import build_index
 
-keys = {
+def keys(): return {
     "annotator": fingerprint(KernelAnnotator("precomputed")),
     "fisher": fingerprint(FisherKernels()),
     "captioner": fingerprint(ConsensusCaptioner(SDH())),
@@ -38,7 +39,6 @@ keys = {
     "features": Encoder().fingerprint,
 }
 assert "torch" not in sys.modules
-print(json.dumps(keys))
 """
 SCORES = """
 import numpy as np
@@ -75,7 +75,7 @@ def copy(tmp_path):
 
 def test_an_edit_changes_the_keys_of_what_uses_that_file_and_no_others(copy):
     run, edit = copy
-    before = run(KEYS)
+    before = run(f"{KEYS}print(json.dumps(keys()))")
     for files, expected in {
         ("cli/_caption.py", "captioning/_cleaning.py", "study/explorer.py"): set(),
         ("metrics/divergence.py",): {"annotator", "index"},
@@ -85,7 +85,7 @@ def test_an_edit_changes_the_keys_of_what_uses_that_file_and_no_others(copy):
     }.items():
         for file in files:
             edit(file)
-        after = run(KEYS)
+        after = run(f"{KEYS}print(json.dumps(keys()))")
         assert {name for name in before if after[name] != before[name]} == expected, files
         before = after
 
@@ -162,6 +162,24 @@ def test_code_that_is_still_loaded_does_not_take_the_key_of_its_edit(tmp_path, m
     del sys.modules["my_method"]
 
 
+def test_an_edit_to_a_module_that_a_function_imports_is_never_missed(tmp_path, monkeypatch):
+    @cached
+    def compute():
+        from my_late_method import VALUE
+
+        return {"value": VALUE}
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (file := tmp_path / "my_late_method.py").write_text("VALUE = 1")
+    assert compute()["value"] == 1
+    file.write_text("VALUE = 22")
+    assert compute()["value"] == 1  # It is still loaded.
+    del sys.modules["my_late_method"]
+    assert compute()["value"] == 22
+    del sys.modules["my_late_method"]
+
+
 def test_settings_data_and_closures_count(rng, tmp_path):
     def scaled(factor):
         return lambda X: factor * X
@@ -180,6 +198,12 @@ def test_settings_data_and_closures_count(rng, tmp_path):
         scaled(2),
     ]
     values += [1, 1.0, "1", [1], {1: 1}, np.ones(1), np.ones(1, "f4"), tmp_path / "a"]
+    values += [MappingProxyType({"a": 1}), MappingProxyType({"a": 2}), {3: 1}.keys(), {4: 1}.keys()]
+    values += [np.ma.array([1, 2], mask=mask) for mask in ([0, 1], [1, 0])]
+    values += [np.array([day], "datetime64[D]") for day in (1, 2)]
+    values += [SimpleNamespace(fingerprint="same", n=n) for n in (1, 2)]
+    values += [numba.njit(fastmath=fast)(scaled(1)) for fast in (False, True)]
+    values += [tmp_path, tmp_path.parent]
     keys = list(map(fingerprint, values))
     assert len({*keys, first_contents}) == len(values) + 1
     assert list(map(fingerprint, values)) == keys
@@ -194,8 +218,16 @@ def test_an_object_that_hides_its_state_is_never_found_again():
     assert fingerprint(threading.Lock()) == fingerprint(threading.Lock())
 
 
-def test_using_a_class_does_not_change_its_key(rng):
-    before = fingerprint(CaptionScorer, ConsensusCaptioner, ITQ)
-    captioner = ConsensusCaptioner(ITQ(8)).fit(X := rng.random((20, 9)), ["a dog"] * 20)
-    CaptionScorer([["a dog"]] * 20).score(captioner.predict(X))
-    assert fingerprint(CaptionScorer, ConsensusCaptioner, ITQ) == before
+USE = """
+import numpy as np
+before, X = keys(), np.random.default_rng(0).random((20, 9))
+CaptionScorer([["a dog"]] * 20).score(ConsensusCaptioner().fit(X, ["a dog"] * 20).predict(X))
+KernelAnnotator().fit(X, X[:, :2] > 0.5)
+FisherKernels(2).fit_transform(list((255 * np.random.rand(4, 64, 64, 3)).astype("u1")))
+print(json.dumps([before, keys(), keys()]))
+"""
+
+
+def test_keys_stay_the_same_after_use_in_a_fresh_process():
+    first, *later = json.loads(subprocess.check_output([sys.executable, "-c", KEYS + USE]))
+    assert later == [first, first]

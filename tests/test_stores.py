@@ -90,7 +90,7 @@ def test_captioners_annotators_and_searchers_pickle(table, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path.parent)
     for user, ask in users:
         expected, data = ask(user), pickle.dumps(user)
-        assert ask(pickle.loads(data)) == expected and len(data) < 5000
+        assert ask(pickle.loads(data)) == expected
 
 
 @pytest.fixture
@@ -151,3 +151,12 @@ def test_an_older_model_is_described_but_must_be_built_again_to_change(tmp_path)
     }
     with pytest.raises(NearsightError, match=r"has format 2.*build it again"):
         model.remove("0")
+
+
+def test_a_concept_comes_and_goes_with_its_readable_photos(items, tmp_path):
+    build_model(tmp_path / "m", items, seed=None)
+    model = Model(tmp_path / "m")
+    ghost = Item("ghost", tmp_path / "absent.png", labels=("ghost",))
+    assert "ghost" not in model.add([ghost]).concepts
+    model.remove(item.id for item in items if item.labels == ("red",))
+    assert Annotator(tmp_path / "m").concepts == ["blue", "green"]

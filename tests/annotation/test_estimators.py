@@ -154,3 +154,11 @@ def test_tags_of_another_shape_are_refused(task):
     for wrong, message in (("dog", "not str"), (tags[:5], "90 rows, but tags for 5")):
         with pytest.raises(NearsightError, match=message):
             KernelAnnotator().fit(X, truth, wrong)
+
+
+def test_the_threshold_rule_of_the_svm_counts(rng):
+    X = rng.normal(size=(80, 4))
+    annotator = KernelAnnotator(svm=KernelWeightedSVM(threshold_rule="frequency")).fit(X, X > 0)
+    annotator.visual_svm_.thresholds_[:] = np.inf, -np.inf  # for "f" and for "frequency"
+    assert annotator.predict(X).all()
+    assert not annotator.set_params(threshold_rule="f").predict(X).any()

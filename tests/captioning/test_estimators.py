@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
@@ -251,3 +252,23 @@ def test_each_meaning_of_m_has_its_name(folder):
     with pytest.raises(NearsightError, match="threshold is the old name of min_confidence"):
         Captioner(folder, threshold=0.2, min_confidence=0.3)
     assert Captioner(folder, threshold=0.2).min_confidence == 0.2
+
+
+def test_a_table_of_captions_is_read_by_rows():
+    table = pd.DataFrame({"first": ["a dog", "a cat"], "second": ["a dog", None]})
+    assert ConsensusCaptioner(None, k=1).fit(np.eye(2), table).predict(np.eye(2)) == [
+        *table["first"]
+    ]
+
+
+def test_a_hasher_without_a_seed_gets_that_of_the_captioner(rng):
+    X = rng.random((30, 16))
+    first, second = (ConsensusCaptioner(ITQ(8)).fit(X, ["a"] * 30).hasher_ for _ in range(2))
+    np.testing.assert_array_equal(first.projection_, second.projection_)
+
+
+def test_weights_by_similarity_sum_to_one_at_any_temperature(rng):
+    X, captions = rng.random((30, 16)), [f"w{n}" for n in range(30)]
+    captioner = RidgeCaptioner(weights="similarity", temperature=0.001).fit(X, captions)
+    assert captioner.predict(X) == captions
+    assert captioner.explain(X[:1])[0].weights.sum() == pytest.approx(1)

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -136,3 +137,9 @@ def test_input_of_another_shape_is_refused():
         FeedbackRanker(aggregate="median").fit(["a dog"])
     with pytest.raises(NotFittedError):
         FusionRanker().rank("dog")
+
+
+def test_a_table_of_documents_is_read_by_rows():
+    table = pd.DataFrame({"en": ["a cat", "a dog", None], "de": ["Katze", None, "Hund"]})
+    ranker = FeedbackRanker().fit(table)
+    assert [found.tolist() for found in ranker.predict(["dog", "Hund"])] == [[1], [2]]

@@ -58,6 +58,8 @@ def texts_per_item(values: Any, name: str, n_items: int | None = None) -> list[l
 
     A string or a mapping is refused: iterating over it would give its letters or its keys.
     """
+    if hasattr(values, "columns"):  # a DataFrame, which would give the names of its columns
+        values = [row.dropna().tolist() for _, row in values.iterrows()]
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
         raise NearsightError(
             f"{name} must be a list with a list of texts for each row, not {type(values).__name__}."
@@ -65,7 +67,7 @@ def texts_per_item(values: Any, name: str, n_items: int | None = None) -> list[l
     items = []
     for row, value in enumerate(values):
         is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-        items.append(list(value) if is_list else [value])
+        items.append(list(value) if is_list else [] if value is None else [value])
         if wrong := [text for text in items[-1] if not isinstance(text, str)]:
             raise NearsightError(f"{name} must be texts, but row {row} has {wrong[0]!r}.")
     if n_items not in (None, len(items)):

@@ -5,8 +5,8 @@ So no list of source files is kept by hand, and a class from a notebook counts l
 
     a function      its bytecode, defaults, closure, and the globals that it names
     a class         its bases, methods and attributes
-    an instance     its class, and its `fingerprint` attribute or else what pickle would store
-    a path          its name and, if it is a file, its contents
+    an instance     its class, and its `_cache_key` or else what pickle would store
+    a path          the name and contents of a file; of a folder, only where it is
 
 Both the loaded code and the module's source file count. If only the file did, a running notebook
 would store the results of its old code under the key of the edited code.
@@ -22,12 +22,14 @@ import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, MappingView
+from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -41,6 +43,7 @@ _LIBRARIES = tuple(
         *site.getsitepackages(),
     )
 )
+_STARTED = time.time()
 
 
 def digest(*parts: object) -> str:
@@ -49,7 +52,7 @@ def digest(*parts: object) -> str:
     for part in parts:
         if isinstance(part, np.ndarray):
             state.update(f"{part.dtype}{part.shape}".encode())
-            state.update(np.ascontiguousarray(part).data)
+            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
         else:
             data = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
             state.update(b"%d:" % len(data) + data)
@@ -82,7 +85,7 @@ class _Walker:
         elif type(value) in (set, frozenset):  # their order differs between processes
             self.visit(sorted(value, key=repr))
         elif isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
-            self.write(digest(np.asarray(value)))
+            self.write(digest(np.asarray(value), np.asarray(np.ma.getmask(value))))
         elif isinstance(value, Path):
             self._path(value)
         elif id(value) in self._visited:
@@ -92,8 +95,13 @@ class _Walker:
             self._object(value)
 
     def _object(self, value: Any) -> None:
-        if type(value) is dict:
+        package = type(value).__module__.partition(".")[0]
+        if type(value) in (dict, MappingProxyType):
             self.visit(list(value.items()))
+        elif isinstance(value, MappingView):
+            self.visit(list(value))  # type: ignore[call-overload]
+        elif package == "torch" and hasattr(value, "numpy"):  # a tensor's pickle has its address
+            self.visit([str(value.dtype), value.detach().cpu().double().numpy()])
         elif isinstance(value, ModuleType):
             self._module(value.__name__)
         elif isinstance(value, type):
@@ -107,20 +115,23 @@ class _Walker:
         elif isinstance(value, classmethod | staticmethod):
             self.visit(value.__func__)
         elif "__wrapped__" in getattr(value, "__dict__", ()):  # Numba's kernels, functools.cache
-            self.visit([type(value), value.__wrapped__])
+            state = getattr(value, "targetoptions", None) if package == "numba" else vars(value)
+            self.visit([type(value), value.__wrapped__, state])
+        elif package in ("numba", "llvmlite"):  # Their types gain attributes when they are used.
+            self.visit([type(value), str(value)])
         else:
             self._instance(value)
 
     def _path(self, path: Path) -> None:
-        self.write(path.name)
+        self.write(str(path.absolute()) if path.is_dir() else path.name)
         if path.is_file() and os.access(path, os.R_OK):
             with path.open("rb") as stream:
                 self.write(hashlib.file_digest(stream, "sha256").hexdigest())
 
     def _instance(self, value: Any) -> None:
         self.visit(type(value))
-        if isinstance(getattr(value, "fingerprint", None), str):
-            self.write(value.fingerprint)
+        if hasattr(type(value), "_cache_key"):
+            self.visit(value._cache_key())
         elif name := _name_in_its_library(value):
             self.write(name)
         else:
@@ -128,10 +139,12 @@ class _Walker:
                 reduce = copyreg.dispatch_table.get(type(value))
                 state = reduce(value) if reduce else value.__reduce_ex__(4)
             except Exception:
-                # Python's own, such as locks, hold no data. Of any other we know nothing, so its
-                # results must never be found again.
-                package = type(value).__module__.partition(".")[0]
-                state = "" if package in sys.stdlib_module_names else os.urandom(16).hex()
+                # Python's own, such as locks, hold no data, except generators and open files. Of
+                # any other we know nothing, so its results must never be found again.
+                is_python = type(value).__module__.partition(".")[0] in sys.stdlib_module_names
+                state = (
+                    "" if is_python and not isinstance(value, Iterator) else os.urandom(16).hex()
+                )
             parts = [state] if isinstance(state, str) else state
             self.visit([list(part) if isinstance(part, Iterator) else part for part in parts])
 
@@ -140,7 +153,8 @@ class _Walker:
         if self._module(cls.__module__):
             self.visit(cls.__bases__)
             for name, member in sorted(vars(cls).items()):
-                if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_")):
+                is_code = callable(member) or isinstance(member, classmethod | property)
+                if is_code or not name.startswith(("__", "_abc_")):
                     self.visit([name, member])
 
     def _function(self, function: FunctionType) -> None:
@@ -149,11 +163,16 @@ class _Walker:
         if self._module(namespace.get("__name__", "")):
             bytecode, global_names, attributes, imports = _inspect(function.__code__)
             self.visit([bytecode, function.__defaults__, function.__kwdefaults__])
+            self.visit(vars(function))
             for name in global_names:
                 self._reference(namespace, name, attributes)
             for name in imports:
                 self._import(name, namespace.get("__package__"))
-        self.visit([cell.cell_contents for cell in function.__closure__ or ()])
+        for cell in function.__closure__ or ():
+            contents = None
+            with suppress(ValueError):  # a variable that was never assigned
+                contents = cell.cell_contents
+            self.visit(contents)
 
     def _reference(self, namespace: Mapping[str, Any], name: str, attributes: list[str]) -> None:
         """A global. Of a module, only the members that the code names are followed."""
@@ -192,6 +211,8 @@ class _Walker:
         self._files.add(f"import {file}")
         self._file(file)
         if not _is_installed(file) and file.endswith(".py"):
+            if name in sys.modules and Path(file).stat().st_mtime > _STARTED:
+                self.write(os.urandom(16))  # The loaded code may be older than the file.
             parent = name if Path(file).stem == "__init__" else name.rpartition(".")[0]
             for imported in _imports_in(Path(file).read_bytes()):
                 self._import(imported, parent)

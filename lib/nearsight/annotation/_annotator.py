@@ -46,7 +46,7 @@ class Annotation:
 class Annotator:
     """Give photos the concepts of a stored model, as `nearsight annotate predict` does.
 
-    A pickle holds the settings and the model's path.
+    If the model is changed meanwhile, it answers by the old one or by the new one.
 
     Parameters
     ----------
@@ -98,18 +98,13 @@ class Annotator:
         self._store, self._device = model_store(expanded(model).absolute()), device
         self._store.open(partial(self._load, rule, tags))
 
-    def _load(self, rule: str, use_tags: bool, data: Path, metadata: dict[str, Any]) -> None:
+    def _load(self, rule: str | None, use_tags: bool, data: Path, metadata: dict[str, Any]) -> None:
         estimator = read_annotator(self._store, data, metadata, self._device)
         estimator.set_params(threshold_rule=rule, use_tags=use_tags)
         is_best = metadata["method"] == "best"
         self._encoder = matching_encoder(metadata, None, "model", self._device) if is_best else None
         self._data, self.estimator = data, estimator
         self.concepts: list[str] = metadata["concepts"]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        rule, tags = self.estimator.threshold_rule, self.estimator.use_tags
-        reopen = partial(type(self), threshold_rule=rule, tags=tags, device=self._device)
-        return reopen, (self._store.folder,)
 
     def annotate(self, file: str | Path, tags: str | Iterable[str] = ()) -> Annotation:
         """Annotate one photo.

@@ -77,7 +77,7 @@ class FeatureKernels(TransformerMixin, BaseEstimator):
         variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
         floored = variances.clip(0) + self.variance_floor * variances.mean() + 1e-12
         self.whitening_ = axes * floored**-self.whitening
-        self._training = self._whitened(features)
+        self._training, self._gamma = self._whitened(features), self.gamma
         return self
 
     def fit_transform(self, X: ArrayLike, y: object = None) -> np.ndarray:
@@ -122,4 +122,4 @@ class FeatureKernels(TransformerMixin, BaseEstimator):
         return unit_length((features - self.mean_) @ self.whitening_).astype(np.float32)
 
     def _distances(self, cosines: np.ndarray) -> np.ndarray:
-        return 1 - np.stack([cosines, np.exp(self.gamma * (cosines - 1))])
+        return 1 - np.stack([cosines, np.exp(self._gamma * (cosines - 1))])

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from nearsight._core.checks import texts_per_item
@@ -38,8 +39,9 @@ class KernelAnnotator(BaseEstimator):
         None is `FeatureKernels()`, as under `--method best`.
     svm : KernelWeightedSVM or None, default=None
         The SVM's settings. None is `KernelWeightedSVM(random_state=0)`.
-    threshold_rule : {"f", "frequency"}, default="f"
-        How `predict` turns scores into labels. It can be changed after `fit`.
+    threshold_rule : {"f", "frequency"} or None, default=None
+        How `predict` turns scores into labels. None is the rule of `svm`. It can be changed after
+        `fit`.
     use_tags : bool, default=True
         False scores every photo by the visual kernels alone. It can be changed after `fit`.
     min_untagged : int, default=20
@@ -53,6 +55,8 @@ class KernelAnnotator(BaseEstimator):
 
     Attributes
     ----------
+    classes_ : ndarray of shape (n_concepts,)
+        If `Y` had one class for each photo: the class of each column.
     kernels_ : estimator or "precomputed"
         The fitted kernels.
     visual_svm_ : KernelWeightedSVM
@@ -74,7 +78,7 @@ class KernelAnnotator(BaseEstimator):
         kernels: Any = None,
         svm: KernelWeightedSVM | None = None,
         *,
-        threshold_rule: str = "f",
+        threshold_rule: str | None = None,
         use_tags: bool = True,
         min_untagged: int = 20,
         min_untagged_share: float = 0.05,
@@ -105,11 +109,14 @@ class KernelAnnotator(BaseEstimator):
         -------
         self
         """
-        rule_column(self.threshold_rule)
+        self._rule_column()
         if Y is None:  # in the words of scikit-learn
             raise NearsightError("An annotator requires y to be passed, but the target y is None.")
         labels = np.asarray(Y)
-        truth = check_labels(labels[:, None] == np.unique(labels) if labels.ndim == 1 else labels)
+        if labels.ndim == 1:
+            check_classification_targets(labels)
+            self.classes_ = np.unique(labels)
+        truth = check_labels(labels[:, None] == self.classes_ if labels.ndim == 1 else labels)
         self._tags = TagKernel(_tag_lists(tags, len(truth)))
         if isinstance(self.kernels, str):
             self.kernels_ = choose({PRECOMPUTED: PRECOMPUTED}, self.kernels, "kind of kernels")
@@ -182,9 +189,11 @@ class KernelAnnotator(BaseEstimator):
 
     def _scores_and_labels(self, X: Any, tags: TagLists | None) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self, "visual_svm_")
-        column = rule_column(self.threshold_rule)
+        column = self._rule_column()
         visual = X if isinstance(self.kernels_, str) else self.kernels_.transform(X)
         distances = list(map(np.asarray, visual))
+        if not distances:
+            raise NearsightError("X must have a matrix of distances for each kernel.")
         tag_lists = _tag_lists(tags, len(distances[0]))
         if self._tags:
             distances.append(self._tags.distances(tag_lists))
@@ -197,6 +206,11 @@ class KernelAnnotator(BaseEstimator):
                 scores[rows] = svm.decision_function(matrices)
                 thresholds[rows] = svm.thresholds_[:, column]
         return scores, scores >= thresholds
+
+    def _rule_column(self) -> int:
+        if self.threshold_rule is None:
+            return (self.svm or KernelWeightedSVM())._rule_column()
+        return rule_column(self.threshold_rule)
 
     def _is_scored_with_tags(self, tag_lists: TagLists) -> Sequence[bool]:
         if not self.use_tags or self.tagged_svm_ is None:

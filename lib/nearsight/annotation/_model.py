@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import Any
+
+from sklearn.utils import check_random_state
 
 from nearsight._core.checks import check_count, check_method, is_large_loss
 from nearsight._core.devices import find_cupy
@@ -13,8 +16,10 @@ from nearsight._storage.artifacts import ArtifactStore, model_store
 from nearsight._storage.ids import distinct_ids, report_unknown
 from nearsight.annotation._fisher_kernels import FisherKernels
 from nearsight.annotation._model_files import PHOTOS, read_fisher_kernels, read_photos
+from nearsight.annotation._tags import folded
 from nearsight.annotation._training import Earlier, check_size, train
 from nearsight.annotation.labelled import (
+    Photos,
     concept_matrix,
     merged,
     readable_photos,
@@ -101,6 +106,8 @@ def build_model(
     store.check_writable()
     dataset, items = items_of(source, split, "labels")
     check_size(dataset.name, items)
+    if not isinstance(seed, Integral):  # None or a generator. A model stores a number.
+        seed = check_random_state(seed).randint(2**31)
     metadata = {"method": method, "seed": int(seed), "concepts": _concepts(items, dataset.concepts)}
     photos, pixels = readable_photos(items, skip)
     check_size(dataset.name, list(photos.values()))
@@ -190,16 +197,20 @@ class Model:
         visual = self._fisher_kernels(earlier, metadata, device)
         visual = visual or matching_encoder(metadata, None, "model", device)
         dataset, items = items_of(source, split, "labels")
-        if not any(item.labels for item in items):
+        if not any(item.labels or item.tags for item in items):
             raise NearsightError(f"{dataset.name} has no labels. A table needs a 'labels' column.")
-        metadata["concepts"] = _concepts(items, [*dataset.concepts, *metadata["concepts"]])
-        photos = merged([*earlier.photos.items(), *readable_photos(items, skip)[0].items()])
+        new = readable_photos(items, skip)[0]
+        listed = [*dataset.concepts, *metadata["concepts"]]
+        metadata["concepts"] = _concepts(list(new.values()), listed)
+        photos = merged([*earlier.photos.items(), *new.items()])
         check_size("The model, with these,", list(photos.values()))
         positives = train(self._store, photos, metadata, visual, earlier)
         return Trained(len(photos), positives, skip.messages)
 
     def remove(self, ids: str | Iterable[str]) -> list[str]:
         """Forget training photos. An id that the model does not have is skipped, with a warning.
+
+        A concept goes with its last photo.
 
         Parameters
         ----------
@@ -218,6 +229,8 @@ class Model:
         if len(photos) < len(earlier.photos):
             check_size("The model, without these,", list(photos.values()))
             kernels = self._fisher_kernels(earlier, metadata, "auto")
+            gone = _labels(earlier.photos) - _labels(photos)
+            metadata["concepts"] = [c for c in metadata["concepts"] if folded(c) not in gone]
             train(self._store, photos, metadata, kernels, earlier)
         return unknown
 
@@ -251,6 +264,10 @@ def _check_photos_are_kept(store: ArtifactStore, n_photos: int, n_skipped: int) 
             f"{n_stored:,} to {n_photos:,} photos. Is their drive away? The model is unchanged; "
             "--force replaces it all the same."
         )
+
+
+def _labels(photos: Photos) -> set[str]:
+    return {folded(label) for item in photos.values() for label in item.labels}
 
 
 def _concepts(items: list[Item], listed: Iterable[str]) -> list[str]:

@@ -87,6 +87,8 @@ class KernelWeightedSVM(BaseEstimator):
     True
     """
 
+    threshold_rule: str | None = None  # which the pickles of earlier releases lack
+
     def __init__(
         self,
         *,
@@ -196,7 +198,7 @@ class KernelWeightedSVM(BaseEstimator):
         check_count(self.n_concepts_for_C, "n_concepts_for_C")
         check_count(len(self.Cs), "The number of Cs")
         for C in (self.single_kernel_C, *(self.Cs if self.C is None else [self.C])):
-            check_positive(C, "C")
+            check_positive(1 if C == np.inf else C, "C")  # infinity is a hard margin
         for name in ("stacking_alpha", "prior_positives", "significance"):
             check_positive(getattr(self, name), name, or_zero=True)
         return Problem(X, Y, self.random_state, self.standardise, checkpoints)

@@ -101,9 +101,7 @@ class Captioner:
             "min_confidence", min_confidence, "threshold", threshold, MIN_CONFIDENCE
         )
         if not 0 <= self.min_confidence <= 1:
-            raise NearsightError(
-                f"The confidence threshold must be from 0 to 1, not {self.min_confidence}."
-            )
+            raise NearsightError(f"The threshold must be from 0 to 1, not {self.min_confidence}.")
         database = CorpusDatabase(corpus)
         with database.reading() as tables:
             self._encoder = matching_encoder(tables.metadata, encoder)
@@ -127,6 +125,7 @@ class Captioner:
         -------
         self
         """
+        _check_k(settings.get("k"))
         self._stored.set_params(settings)
         return self
 
@@ -254,6 +253,11 @@ class Captioner:
         )
 
 
+def _check_k(k: int | None) -> None:
+    if k is not None and check_count(k, "k") > MAX_K:
+        raise NearsightError(f"k can be at most {MAX_K:,}, not {k:,}.")
+
+
 def _configured(
     estimator: BaseCaptioner | None,
     method: str,
@@ -268,8 +272,7 @@ def _configured(
             f"estimator must be a RidgeCaptioner or a ConsensusCaptioner, not {estimator!r}."
         )
     configured: BaseCaptioner = default if estimator is None else clone(estimator)
-    if k is not None and check_count(k, "k") > MAX_K:
-        raise NearsightError(f"k can be at most {MAX_K:,}, not {k:,}.")
+    _check_k(k)
     settings = {"k": k, "m": m if m is None else check_count(m, "m")}
     if isinstance(configured, RidgeCaptioner):
         n_finalists = renamed("n_finalists", n_finalists, "m", m, None)

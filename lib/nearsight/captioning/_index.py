@@ -26,7 +26,10 @@ Hasher = Any  # a scikit-learn transformer
 def fit_hasher(
     items: Items, hasher: Hasher | str, n_bits: int, max_items: int, seed: int | None
 ) -> Hasher:
-    """Fit a copy of `hasher`, or the hasher of that name, to a random sample of the items."""
+    """Fit a copy of `hasher`, or the hasher of that name, to a random sample of the items.
+
+    A hasher without a seed gets this one.
+    """
     if not len(slots := items.slots()):
         raise NearsightError("The corpus has no items to fit hash functions to.")
     sample = np.sort(np.random.default_rng(seed).permutation(slots)[:max_items]).tolist()
@@ -39,7 +42,9 @@ def fit_hasher(
             hasher = "sdh" if can_learn else "lsh"
     if isinstance(hasher, str):
         hasher = choose(HASHERS, hasher, "hasher")(n_bits, random_state=seed)
-    return clone(hasher).fit(items.features(sample), labels)
+    unseeded = hasher.get_params().get("random_state", 0) is None
+    hasher = clone(hasher).set_params(**({"random_state": seed} if unseeded else {}))
+    return hasher.fit(items.features(sample), labels)
 
 
 def check_hasher_size(name: str | None, n_items: int, n_features: int, n_bits: int) -> None:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.special import softmax
 
 from nearsight._core.checks import check_count, check_positive
 from nearsight._core.errors import NearsightError, choose
@@ -55,7 +56,7 @@ class RidgeCaptioner(BaseCaptioner):
     shortlist : int, default=4
         The codes find `shortlist` × k items.
     weights : {"ridge", "similarity"}, default="ridge"
-        How the neighbours are weighted. "similarity" is exp(cosine / `temperature`).
+        How the neighbours are weighted. "similarity" is a softmax of cosine / `temperature`.
     gamma : float, default=2.0
         The kernel is exp(`gamma` · (cosine − 1)).
     alpha : float, default=0.5
@@ -227,7 +228,7 @@ class RidgeCaptioner(BaseCaptioner):
     def _weights(self, near: Neighbourhood) -> np.ndarray:
         assert near.cosines is not None
         if self.weights == "similarity":
-            return np.exp(near.cosines[-1].astype(float) / self.temperature)
+            return np.asarray(softmax(near.cosines[-1].astype(float) / self.temperature))
         kernel = np.exp(self.gamma * (near.cosines.astype(float) - 1))
         return np.linalg.solve(kernel[:-1] + self.alpha * np.eye(len(near.slots)), kernel[-1])
 

@@ -121,6 +121,9 @@ class Encoder:
     def __repr__(self) -> str:
         return f"Encoder({self.name!r})"
 
+    def _cache_key(self) -> str:
+        return self.fingerprint
+
     def __getstate__(self) -> dict[str, Any]:
         """Leave the loaded networks and the chosen device out of a pickle."""
         loaded = ("_device", "_forward", "_read")

@@ -38,6 +38,9 @@ class Aligner:
             if not self._process and has_java():
                 self._start()
 
+    def _cache_key(self) -> None:
+        """Whether the process is running makes no difference to any result."""
+
     def counts(self, pairs: Sequence[tuple[str, Sequence[str]]]) -> np.ndarray:
         """Return an array (n_pairs, 23) for pairs of a tokenized caption and its references."""
         with self._lock:

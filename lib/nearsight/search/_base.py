@@ -89,6 +89,8 @@ class BaseRanker(BaseEstimator):
 
 def _several(values: Any, name: str) -> list[Any]:
     """A string or a mapping is refused: iterating over it would give its letters or its keys."""
+    if hasattr(values, "columns") and name == "X":  # a DataFrame, with a column for each language
+        return list(values.to_dict("records"))
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
         raise NearsightError(f"{name} must be a list, not {type(values).__name__}.")
     return list(values)
@@ -122,8 +124,8 @@ def check_pictures(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The features, and which documents they belong to."""
     rows = check_array(features, dtype=list(dtype), input_name="features")
-    mask = np.ones(n_documents, bool) if has_picture is None else np.asarray(has_picture, bool)
-    if mask.shape != (n_documents,) or mask.sum() != len(rows):
+    mask = np.ones(n_documents, bool) if has_picture is None else np.asarray(has_picture)
+    if mask.dtype != bool or mask.shape != (n_documents,) or mask.sum() != len(rows):
         raise NearsightError(
             f"There are {n_documents:,} documents and {len(rows):,} rows of features. has_picture "
             "must have a boolean for each document, and be true once for each row."

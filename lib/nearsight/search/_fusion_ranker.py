@@ -148,6 +148,8 @@ class FusionRanker(BaseRanker):
         parts = {"words": self.words_weight * words}
         targets = words[has_picture & self.text_ranker_.has_text_]
         if self.look_alike_weight and targets.size and np.ptp(targets) > 1e-4:  # else all are equal
+            if self._regression.alpha != self.alpha:
+                self._use(self.text_ranker_, self._features, has_picture)
             direction = self._regression.direction(words[has_picture] ** self.sharpness)
             parts["look-alike"] = self.look_alike_weight * self._standardised(direction, words)
         if self.picture_weight and self.text_encoder is not None:
@@ -213,7 +215,7 @@ class _Regression:
     """Ridge regression on the pictures that have text, for one target after another."""
 
     def __init__(self, features: np.ndarray, has_text: np.ndarray, alpha: float) -> None:
-        self._features, self._has_text, self._alpha = features, has_text, alpha
+        self._features, self._has_text, self.alpha = features, has_text, alpha
 
     def direction(self, targets: np.ndarray) -> np.ndarray:
         """The coefficients. `targets` has a value for each picture, and most are 0."""
@@ -226,5 +228,5 @@ class _Regression:
         mean = centred.mean(axis=0)
         centred -= mean
         scatter = (centred.T @ centred).astype(float)
-        penalty = self._alpha * np.trace(scatter) / len(scatter) + 1e-6
+        penalty = self.alpha * np.trace(scatter) / len(scatter) + 1e-6
         return mean, np.linalg.inv(scatter + penalty * np.eye(len(scatter)))

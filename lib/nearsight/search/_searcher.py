@@ -70,7 +70,8 @@ class Searcher:
     method : str
         The method in use.
     estimator : FusionRanker or FeedbackRanker
-        The fitted estimator. Its `set_params` changes how this searcher ranks.
+        The fitted estimator. Its `set_params` changes how this searcher ranks, except for `k1`,
+        `b` and `split_compounds`, which are fixed in the index.
 
     Examples
     --------
@@ -96,12 +97,13 @@ class Searcher:
     def __len__(self) -> int:
         return len(self._index.documents)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        settings = self.estimator.get_params(deep=False)
-        return partial(type(self), method=self.method), (self._store.folder,), settings
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_index": self.estimator.get_params(deep=False)}
 
-    def __setstate__(self, settings: dict[str, Any]) -> None:
-        self.estimator.set_params(**settings)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._index = self._open()
+        self.estimator.set_params(**state["_index"])
 
     def search(self, query: Query, top: int = 20) -> list[Hit]:
         """Find the documents that match some words.

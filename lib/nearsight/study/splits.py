@@ -47,8 +47,10 @@ class Part:
 
     @cached_property
     def fingerprint(self) -> str:
-        """It stands for the data in cache keys."""
         return digest(self.features, self.references, self.categories)
+
+    def _cache_key(self) -> str:
+        return self.fingerprint
 
 
 @dataclass(frozen=True)
