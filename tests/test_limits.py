@@ -12,7 +12,7 @@ from nearsight import NearsightError
 from nearsight._core import memory
 from nearsight.captioning import build_corpus
 from nearsight.datasets import Item
-from nearsight.datasets.text_files import MAX_BYTES
+from nearsight.datasets._rows import MAX_ROWS, MAX_TABLE_BYTES
 from nearsight.encoders import Encoder
 from nearsight.study.report import style
 
@@ -43,15 +43,18 @@ def test_limits_hold_under_a_memory_cap(tmp_path):
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + pixels + chunk(b"IEND", b""))
     for name, length in (("long.csv", 10_001), ("longer.csv", 1_000_000)):
         (tmp_path / name).write_text("file,caption\na.jpg," + "x" * length)
-    for name in ("large.csv", "large.jsonl"):
+    for name in ("large.csv", "large.json", "large.jsonl"):
         (tmp_path / name).touch()
-        os.truncate(tmp_path / name, MAX_BYTES + 1)
+        os.truncate(tmp_path / name, MAX_TABLE_BYTES + 1)
+    (tmp_path / "rows.csv").write_text("file\n" + "a.jpg\n" * (MAX_ROWS + 100))
     expected = {
         "a.png": "more than 250,000,000 pixels",
         "long.csv": "line 2: A caption has 10,001 characters; the limit is 10,000",
         "longer.csv": "line 2: a value is longer than 131,072 characters",
-        "large.csv": "the limit is 1 GB",
-        "large.jsonl": "the limit is 1 GB",
+        "large.csv": "the limit is 250 MB",
+        "large.json": "the limit is 250 MB",
+        "large.jsonl": "the limit is 250 MB",
+        "rows.csv": "the limit is 1,000,000 rows",
     }
     command = [sys.executable, "-c", UNDER_A_CAP, *expected]
     lines = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()

@@ -1,7 +1,9 @@
+import zipfile
+
 import pytest
 
 from nearsight import NearsightError
-from nearsight.datasets.search_collections import load_documents, load_topics
+from nearsight.datasets.search_collections import find_judgements, load_documents, load_topics
 from nearsight.search import Document
 
 METADATA = """<?xml version="1.0" encoding="UTF-8"?>
@@ -84,3 +86,49 @@ def test_cranfield_numbers_its_queries_by_position(real_data):
     assert list(load_topics(real_data("cranfield") / "cran.qry.xml")) == [
         str(n + 1) for n in range(225)
     ]
+
+
+@pytest.mark.parametrize("unzip_into", [None, "all_text", "all_text/metadata"])
+@pytest.mark.parametrize("member", ["metadata/1/7.xml", "1/7.xml"])
+@pytest.mark.parametrize("picture", ["images/1/7.jpg", "images/7.jpg"])
+def test_wikipedia_as_it_is_distributed(unzip_into, member, picture, tmp_path):
+    for name in (picture, "all_text/text/de/1/9"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text("Greifvogel")
+    xml = METADATA.replace("UTF-8", "ISO-8859-1").replace("Vogel", "Vögel")
+    with zipfile.ZipFile(tmp_path / "all_text/metadata.zip", "w") as archive:
+        archive.writestr(member, xml.encode("latin1"))
+        if unzip_into:
+            archive.extractall(tmp_path / unzip_into)
+    texts = {"en": "A kite\nOwn work", "de": "Ein Milan\nVögel\nGreifvogel", "fr": ""}
+    expected = [Document("7", tmp_path / picture, texts, "RedKite.jpg")]
+    assert load(tmp_path) == expected
+    (tmp_path / "all_text/metadata.zip").write_text("cut short")
+    with pytest.raises(NearsightError, match=r"metadata\.zip is damaged"):
+        load(tmp_path)
+    if unzip_into:
+        (tmp_path / "all_text/metadata.zip").unlink()
+        assert load(tmp_path) == expected
+
+
+def test_the_declaration_decides_the_encoding_of_xml(tmp_path):
+    declaration = '<?xml version="1.0" encoding="{}"?>'.format
+    topic = '<topic><number>1</number><title xml:lang="fr">Forêt</title></topic>'
+    for encoding in ("ISO-8859-1", "UTF-16"):
+        (tmp_path / "t.xml").write_text(declaration(encoding) + topic, encoding)
+        assert load_topics(tmp_path / "t.xml") == {"1": {"fr": "Forêt"}}
+    (tmp_path / "t.xml").write_text(declaration("unknown") + topic, "utf-8")
+    with pytest.raises(NearsightError, match="declares an encoding that cannot be read"):
+        load_topics(tmp_path / "t.xml")
+    abstract = "<doc><docno>1</docno><text>Kármán</text></doc>"
+    (tmp_path / "cran.all.xml").write_text(declaration("ISO-8859-1") + abstract, "latin1")
+    assert load(tmp_path) == [Document("1", texts={"en": "Kármán"})]
+
+
+def test_the_topics_and_judgements_of_2011_are_found(tmp_path):
+    for year in (2010, 2011):
+        (folder := tmp_path / f"wikipedia_topics_{year}").mkdir()
+        files = folder / f"wikipedia_topics_{year}_v3.xml", folder / f"wikipedia_{year}.qrels"
+        for file in (*files, folder.with_suffix(".zip")):
+            file.touch()
+    assert find_judgements(tmp_path) == files

@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from nearsight import NearsightError
-from nearsight.datasets import Item
+from nearsight.datasets import Item, load_dataset
 from nearsight.datasets.search_collections import load_documents
 from nearsight.datasets.sources import items_of, items_or_files
 from nearsight.media import write_sidecar
@@ -79,3 +79,9 @@ def test_text_to_search(album):
         "c.jpg": {"en": ""},
         "trip/d.jpg": {"en": "A kite\nCometa"},
     }
+
+
+def test_load_dataset_takes_a_folder_or_a_photo(album):
+    items = load_dataset(album).split()
+    assert [item.captions for item in items] == [("Ein Hund",), (), (), ("A kite",)]
+    assert load_dataset(album / "b.jpg").split() == [Item("b.jpg", album / "b.jpg", (), ("cat",))]

@@ -70,7 +70,7 @@ def test_paths_start_from_the_tables_real_folder(tmp_path):
     ("name", "text", "message"),
     [
         ("a.csv", "", "no header with a column named 'file'"),
-        ("a.csv", "image,caption\na.jpg,x\n", "no header with a column named 'file'"),
+        ("a.csv", "shot,caption\na.jpg,x\n", "named 'file'.*--file-column.*'shot', 'caption'"),
         ("a.csv", "file,caption\n", "lists no files"),
         ("a.csv", "file,caption,Caption\n", "two columns named 'caption'"),
         ("a.csv", "file,caption\na.jpg,a dog, running\n", "line 2: more cells"),

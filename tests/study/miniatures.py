@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zipfile
 from xml.sax.saxutils import escape
 
 import av
@@ -78,6 +79,7 @@ def mirflickr(folder, items):
 
 def wikipedia(folder, items):
     texts = {doc.id: doc.texts for doc in load_documents(demo_table("demo"), "all", print)}
+    metadata = {}
     for number, item in enumerate(items, start=1):
         copy(item.file, folder / f"images/1/{number}.jpg")
         parts = "".join(
@@ -85,7 +87,11 @@ def wikipedia(folder, items):
             for language, text in texts[item.id].items()
         )
         head = f'<image id="{number}" file="images/1/{number}.jpg"><name>{number}.jpg</name>'
-        write(folder / f"metadata/1/{number}.xml", f"{head}{parts}</image>")
+        metadata[f"metadata/1/{number}.xml"] = f"{head}{parts}</image>"
+    (folder / "all_text").mkdir()
+    with zipfile.ZipFile(folder / "all_text/metadata.zip", "w") as archive:
+        for name, text in metadata.items():
+            archive.writestr(name, text)
     topics, qrels = [], []
     for topic, (labels, titles) in enumerate(languages.topics(), start=71):
         elements = "".join(
@@ -96,8 +102,9 @@ def wikipedia(folder, items):
             f"{topic} 0 {number} {int(labels <= set(item.labels))}"
             for number, item in enumerate(items, start=1)
         ]
-    write(folder / "wikipedia_topics_2011.xml", f"<topics>{''.join(topics)}</topics>")
-    write(folder / "qrels.txt", "\n".join(qrels))
+    folder /= "wikipedia_topics_2011"
+    write(folder / "wikipedia_topics_2011_v3.xml", f"<topics>{''.join(topics)}</topics>")
+    write(folder / "wikipedia_2011.qrels", "\n".join(qrels))
 
 
 def make(data):

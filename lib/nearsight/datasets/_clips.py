@@ -9,8 +9,8 @@ from pathlib import Path
 
 from nearsight._core.errors import NearsightError
 from nearsight._core.progress import log
+from nearsight.datasets._formats import open_table
 from nearsight.datasets._items import Dataset, Item, split_name
-from nearsight.datasets._rows import read_rows
 from nearsight.datasets.text_files import all_nearby, nearby, read_json, read_lines
 from nearsight.media.files import is_clip
 
@@ -48,7 +48,10 @@ def _read_text_captions(file: Path) -> dict[str, list[str]]:
 
 def _read_csv_captions(file: Path) -> dict[str, list[str]]:
     captions = defaultdict(list)
-    for _, row in read_rows(file, "videoid"):
+    table = open_table(file, lambda names: 2 * ("videoid" in names))
+    if "videoid" not in table.columns:
+        raise NearsightError(f"{file} has no header with a column named 'videoid'.")
+    for _, row in table.rows(table.columns):
         caption = " ".join(row.get("description", "").split())
         if caption and row["language"].strip().lower() == "english":
             name = "_".join(row[column].strip() for column in ("videoid", "start", "end"))

@@ -1,12 +1,14 @@
 """Read a plain folder of photos and clips, or a single file, with the text in their metadata."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal
 
 from nearsight._core.checks import MAX_CAPTION_LENGTH
 from nearsight._core.errors import NearsightError, UnreadableFile
 from nearsight._core.progress import log, progress
+from nearsight.datasets._columns import Need, TableSource
+from nearsight.datasets._imagefolder import metadata_tables
 from nearsight.datasets._items import Dataset, Item
 from nearsight.datasets.catalogue import LAYOUTS, layouts_in
 from nearsight.datasets.documents import LANGUAGES, Document, joined
@@ -14,9 +16,9 @@ from nearsight.media import Metadata, read_metadata
 from nearsight.media.files import MEDIA_SUFFIXES, walk
 from nearsight.media.xmp import DEFAULT_LANGUAGE
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
+# Most .txt and .json files in a photo folder describe one photo, so only these count as tables.
+TABLE_NAME = re.compile(r"[^.].*\.(csv|tsv|jsonl|xlsx|parquet)|(captions|dataset_).*\.(txt|json)")
 
-Need = Literal["captions", "labels", "either"]
 # For messages: the name of the field in a photo manager, and the name of the column in a table.
 FIELD_NAMES = {
     "captions": ("description", "'caption'"),
@@ -25,14 +27,26 @@ FIELD_NAMES = {
 }
 
 
+def is_table(source: TableSource) -> bool:
+    """Return whether this is a table or an imagefolder. Only these have columns to name."""
+    path = source.path
+    if path.is_dir():
+        found = not layouts_in(path) and bool(metadata_tables(source))
+    else:
+        found = path.suffix.lower() not in MEDIA_SUFFIXES
+    if source.columns and not found:
+        raise NearsightError(f"Columns can be named only for a table, and {path} is not one.")
+    return found
+
+
 def is_plain(path: Path) -> bool:
-    """Return whether this is a single picture or clip, or a folder in no published layout."""
-    return not layouts_in(path) if path.is_dir() else path.suffix.lower() in MEDIA_SUFFIXES
+    """Return whether a source that is no table is a picture, a clip or a folder of them."""
+    return not (path.is_dir() and layouts_in(path))
 
 
 def files_in(path: Path, skip: Callable[[str], object]) -> list[Item]:
     """Return an item for each file. Its id is its path within the folder."""
-    for table in [file for file in sorted(path.glob("*")) if file.suffix in TABLE_SUFFIXES][:1]:
+    for table in [file for file in sorted(path.glob("*")) if TABLE_NAME.fullmatch(file.name)][:1]:
         log.warning("%s is not read. To use it, name it in place of its folder.", table)
     items = []
     for file_or_error in walk([path]):
@@ -44,11 +58,11 @@ def files_in(path: Path, skip: Callable[[str], object]) -> list[Item]:
     return items
 
 
-def read_folder(path: Path, need: Need) -> Dataset:
+def read_folder(path: Path, need: Need | None) -> Dataset:
     """Read descriptions as captions and keywords as labels.
 
-    Photos without the text that `need` names are left out. A file that cannot be opened is kept, so
-    that it is later counted as a bad file.
+    Photos without the text that `need` names are left out; if it is None, all are kept. A file
+    that cannot be opened is kept, so that it is later counted as a bad file.
     """
     files = files_in(path, lambda message: log.warning("Skipped %s", message))
     usable, damaged = [], []
@@ -60,10 +74,15 @@ def read_folder(path: Path, need: Need) -> Dataset:
             damaged.append(file)
             continue
         item = Item(file.id, file.file, _captions(file.file, metadata), metadata.keywords)
-        if (item.captions and need != "labels") or (item.labels and need != "captions"):
+        if not need or (item.captions and need != "labels") or (item.labels and need != "captions"):
             usable.append(item)
-    field_name, column = FIELD_NAMES[need]
-    if not usable:
+    if not need and not files:
+        raise NearsightError(
+            f"{path} holds no pictures or clips, and is not in a published layout "
+            f"({', '.join(LAYOUTS)})."
+        )
+    field_name, column = FIELD_NAMES[need or "either"]
+    if need and not usable:
         raise NearsightError(
             f"Found no {field_name} in {path}. Add some in a photo manager and have it save them "
             f"as XMP or IPTC; or name a table with a 'file' and a {column} column, or a dataset "

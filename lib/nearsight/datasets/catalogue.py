@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nearsight._core.errors import NearsightError
-from nearsight._core.paths import expanded
 from nearsight.datasets import _concepts
 from nearsight.datasets._clips import MSRVTT_FILES, MSVD_FILES, read_msrvtt, read_msvd
 from nearsight.datasets._coco import read_coco
 from nearsight.datasets._flickr8k import read_flickr8k
 from nearsight.datasets._items import Dataset
-from nearsight.datasets._table import read_table
 from nearsight.datasets.releases import RELEASES
 from nearsight.datasets.text_files import nearby
 
@@ -52,49 +50,11 @@ def layouts_in(folder: Path) -> list[str]:
     return [name for name, layout in LAYOUTS.items() if nearby(folder, *layout.markers)]
 
 
-def load_dataset(source: str | Path) -> Dataset:
-    """Read a published dataset or a table. The pictures and clips are not opened.
-
-    Parameters
-    ----------
-    source : str or Path
-        A folder that holds COCO, Flickr8k, MSVD, MSR-VTT, MIRFLICKR or ImageCLEF 2011 in its
-        published layout, or a table in CSV, TSV or JSON Lines. A table has a `file` column, and
-        optionally `caption`, `labels`, `tags`, `id` and `split`. Rows with the same file are one
-        item, and items without a split are in `train`.
-
-    Returns
-    -------
-    Dataset
-        The items by split, with absolute paths.
-
-    Raises
-    ------
-    NearsightError
-        If the source is missing or malformed, or is a folder with no published layout or with more
-        than one.
-
-    Examples
-    --------
-    >>> from pathlib import Path
-    >>> _ = Path("pets.csv").write_text('''file,caption
-    ... dog.jpg,A dog runs
-    ... dog.jpg,A puppy
-    ... cat.jpg,A cat''')
-    >>> [(item.id, item.captions) for item in load_dataset("pets.csv").split("train")]
-    [('dog.jpg', ('A dog runs', 'A puppy')), ('cat.jpg', ('A cat',))]
-    """
-    source = expanded(source)
-    if not source.is_dir():
-        return read_table(source)
+def read_published(source: Path) -> Dataset:
+    """Read a folder that has a published layout."""
     layouts = layouts_in(source)
     if len(layouts) > 1:
         raise NearsightError(f"{source} holds {' and '.join(layouts)}. Name the folder of one.")
-    if not layouts:
-        raise NearsightError(
-            f"{source} is not in a published layout ({', '.join(LAYOUTS)}). For your own files, "
-            "name a table with a 'file' column."
-        )
     try:
         return LAYOUTS[layouts[0]].read(source.absolute())
     except (KeyError, TypeError, AttributeError) as error:

@@ -7,9 +7,10 @@ from nearsight._core.errors import NearsightError, UnreadableFile
 from nearsight._core.progress import progress
 from nearsight._core.threads import spans, thread_map
 from nearsight.datasets._items import Item
-from nearsight.datasets.catalogue import PUBLISHED, layouts_in, load_dataset
+from nearsight.datasets.catalogue import PUBLISHED, layouts_in
 from nearsight.datasets.fetching import PARTIAL
 from nearsight.datasets.releases import RELEASES
+from nearsight.datasets.sources import load_dataset
 from nearsight.media.files import iterate_frames
 
 

@@ -1,18 +1,15 @@
 """Read the documents of a search collection, its topics, and its relevance judgements."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import product
 from pathlib import Path
 
 from nearsight._core.errors import NearsightError
-from nearsight.datasets._cells import captions_in, names_in, text_in, texts_in
-from nearsight.datasets._items import split_name
-from nearsight.datasets._rows import Row, read_rows
+from nearsight.datasets._cells import names_in, text_in, texts_in
+from nearsight.datasets._columns import LANGUAGES, TableSource, standard_columns
+from nearsight.datasets._formats import open_table
+from nearsight.datasets._records import Record, read_records, row_error
 from nearsight.datasets.text_files import read_lines
-
-LANGUAGES = ("en", "de", "fr")
 
 Topics = dict[str, dict[str, str]]  # topics[id][language] is the text of a query.
 Qrels = dict[str, dict[str, int]]  # qrels[topic][document] is a grade of relevance.
@@ -57,73 +54,58 @@ class Document:
     name: str = ""
 
 
-def _texts(row: Row) -> dict[str, str]:
-    parts = {language: texts_in(row, language) for language in LANGUAGES}
-    parts["en"] += captions_in(row) + names_in(row, "tags", "tag")
-    return {language: "\n".join(texts) for language, texts in parts.items() if texts}
-
-
-def _process_rows(
-    table: Path, key_columns: tuple[str, ...], *passes: Callable[[Row], None]
-) -> None:
-    for process, (line_number, row) in product(passes, read_rows(table, *key_columns)):
-        try:
-            process(row)
-        except NearsightError as error:
-            raise NearsightError(
-                f"{table}, line {line_number}: {str(error).rstrip('.')}."
-            ) from None
-
-
-def read_documents(table: Path) -> dict[str, list[Document]]:
+def read_documents(source: TableSource) -> dict[str, list[Document]]:
     """Return the documents by split. Rows with the same id, or else file, are one document."""
-    folder, documents = table.parent.resolve(), dict[str, tuple[str, Document]]()
-    id_by_file: dict[Path, str] = {}
-
-    def file_in(row: Row) -> tuple[str, Path | None]:
-        if not (name := text_in(row, "file").replace("\\", "/")):
-            return "", None
-        return os.path.normpath(name), Path(os.path.normpath(folder / name))
-
-    def record_id(row: Row) -> None:
-        if (document_id := text_in(row, "id")) and (file := file_in(row)[1]):
-            id_by_file.setdefault(file, document_id)
-
-    def add_row(row: Row) -> None:
-        name, file = file_in(row)
-        if not (document_id := text_in(row, "id") or (file and id_by_file.setdefault(file, name))):
-            raise NearsightError("the row has neither a file nor an id")
-        earlier_split, earlier = documents.get(document_id, ("", Document(document_id, file)))
-        if file and earlier.file and file != earlier.file:
-            raise NearsightError(f"the id {document_id!r} is also that of {earlier.file}")
-        split = split_name(text_in(row, "split")) or earlier_split
-        if earlier_split and split != earlier_split:
-            raise NearsightError(
-                f"{document_id} has the split {split!r}, and {earlier_split!r} above"
-            )
-        texts = dict(earlier.texts)
-        for language, text in _texts(row).items():
-            texts[language] = f"{texts.get(language, '')}\n{text}".strip()
-        documents[document_id] = split, Document(document_id, file or earlier.file, texts)
-
-    _process_rows(table, ("file", "id"), record_id, add_row)
+    records_by_id = _grouped(read_records(source, "documents"))
     splits: dict[str, list[Document]] = {}
-    for split, document in documents.values():
-        splits.setdefault(split or "train", []).append(document)
+    for document_id in list(records_by_id):
+        file, split, parts = None, "", dict[str, list[str]]()
+        # Free the records as the documents take their place.
+        for record in records_by_id.pop(document_id):
+            if file and record.file and record.file != file:
+                raise record.error(f"the id {document_id!r} is also that of {file}")
+            if split and record.split and record.split != split:
+                raise record.error(
+                    f"{document_id} has the split {record.split!r}, and {split!r} above"
+                )
+            file, split = file or record.file, split or record.split
+            english = [("en", text) for text in record.captions + record.tags]
+            for language, text in [*record.texts, *english]:
+                parts.setdefault(language, []).append(text)
+        texts = {language: joined(parts[language]) for language in LANGUAGES if language in parts}
+        splits.setdefault(split or "train", []).append(Document(document_id, file, texts))
     return splits
 
 
-def read_topic_table(table: Path) -> Topics:
+def _grouped(records: list[Record]) -> dict[str, list[Record]]:
+    # In reverse, so that the first id of a file is the one that stays.
+    id_by_file = {record.file: record.id for record in reversed(records) if record.id}
+    records_by_id: dict[str, list[Record]] = {}
+    for record in records:
+        if not record.id and not record.file:
+            raise record.error("the row has neither a file nor an id")
+        document_id = record.id or id_by_file.setdefault(record.file, record.name)
+        records_by_id.setdefault(document_id, []).append(record)
+    return records_by_id
+
+
+def read_topic_table(file: Path) -> Topics:
+    table = open_table(file, lambda names: 2 * ("id" in names))
+    if "id" not in table.columns:
+        raise NearsightError(f"{file} has no header with a column named 'id'.")
+    captions, tags = (standard_columns(table.columns, role) for role in ("caption", "tags"))
     topics: Topics = {}
-
-    def add_topic(row: Row) -> None:
-        if not (topic_id := text_in(row, "id")) or topic_id in topics:
-            raise NearsightError("each topic needs an id of its own")
-        topics[topic_id] = _texts(row)
-
-    _process_rows(table, ("id",), add_topic)
+    for number, row in table.rows(table.columns):
+        try:
+            if not (topic_id := text_in(row, "id")) or topic_id in topics:
+                raise NearsightError("each topic needs an id of its own")
+            parts = {language: texts_in(row, language) for language in LANGUAGES}
+            parts["en"] += texts_in(row, *captions) + names_in(row, *tags)
+        except NearsightError as error:
+            raise row_error(f"{file}, {table.unit}", number, error) from None
+        topics[topic_id] = {language: joined(texts) for language, texts in parts.items() if texts}
     if not any(topics.values()):
-        raise NearsightError(f"{table} has no topic in a column named {', '.join(LANGUAGES)}.")
+        raise NearsightError(f"{file} has no topic in a column named {', '.join(LANGUAGES)}.")
     return topics
 
 

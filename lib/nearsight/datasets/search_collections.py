@@ -1,13 +1,16 @@
 """Load documents and topics from a published search collection, a dataset, a table or a folder."""
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from xml.etree import ElementTree
 
 from nearsight._core.errors import NearsightError
 from nearsight._core.paths import expanded
-from nearsight.datasets._folder import folder_documents, is_plain
+from nearsight.datasets._columns import TableSource
+from nearsight.datasets._folder import folder_documents, is_plain, is_table
 from nearsight.datasets._items import Dataset, Item
+from nearsight.datasets._wikipedia import find_wikipedia, read_wikipedia
+from nearsight.datasets._xml import XML_LANG, parse_xml
 from nearsight.datasets.documents import (
     LANGUAGES,
     Document,
@@ -16,40 +19,65 @@ from nearsight.datasets.documents import (
     read_documents,
     read_topic_table,
 )
-from nearsight.datasets.sources import items_of, present
-from nearsight.datasets.text_files import nearby, read_text
+from nearsight.datasets.sources import chosen_split, items_of, named_source, present
+from nearsight.datasets.text_files import all_nearby, nearby, read_bytes
 
-XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
-MAX_ARTICLE_CHARACTERS = 2000
+ARCHIVE_SUFFIXES = (".zip", ".gz", ".tar", ".tgz")
 
-Collection = str | Path | Iterable[Document]
+Collection = str | Path | TableSource | Iterable[Document]
 
 
 def load_documents(source: Collection, split: str, skip: Callable[[str], object]) -> list[Document]:
     """Return a source's documents. A picture dataset's captions and tags count as English."""
-    if not isinstance(source, str | Path):
+    if not isinstance(source, str | Path | TableSource):
         return _checked(list(source))
-    path = expanded(source)
-    if path.is_dir() and (abstracts := nearby(path, "cran.all*")):
-        return _read_cranfield(abstracts)
-    if path.is_dir() and (metadata_file := nearby(path, "metadata/*/*.xml")):
-        return _read_wikipedia(metadata_file.parents[2].absolute(), skip)
+    named = named_source(source)
+    path = named.path
+    if path.is_dir() and not named.columns:
+        if abstracts := nearby(path, "cran.all*"):
+            return _read_cranfield(abstracts)
+        if metadata_folder := find_wikipedia(path):
+            return read_wikipedia(path, metadata_folder, skip)
     if (path / "documents.jsonl").is_file():
-        path /= "documents.jsonl"
+        named = TableSource(path / "documents.jsonl", named.columns)
+    if is_table(named):
+        return _table_documents(named, split)
     if is_plain(path):
         return folder_documents(path, skip)
-    if path.is_dir():
-        return [
-            Document(item.id, item.file.absolute(), {"en": joined([*item.captions, *item.tags])})
-            for item in items_of(path, split)[1]
-        ]
-    splits = read_documents(path)
+    return [
+        Document(item.id, item.file.absolute(), {"en": joined([*item.captions, *item.tags])})
+        for item in items_of(path, split)[1]
+    ]
+
+
+def _table_documents(source: TableSource, split: str) -> list[Document]:
+    if not (splits := read_documents(source)):
+        return []
     by_id = {document.id: document for documents in splits.values() for document in documents}
     ids = {
-        name: [Item(document.id, Path()) for document in documents]
+        name: [Item(document.id, source.path) for document in documents]
         for name, documents in splits.items()
     }
-    return [by_id[item.id] for item in items_of(Dataset(path.name, ids), split)[1]] if ids else []
+    return [by_id[item.id] for item in chosen_split(Dataset(source.path.name, ids), split)]
+
+
+def find_judgements(folder: Path) -> tuple[Path | None, Path | None]:
+    """Return a collection's file of topics and its file of relevance judgements.
+
+    ImageCLEF's Wikipedia collection has them for 2010 and for 2011. The paper uses those of 2011.
+    """
+
+    def best(*patterns: str, unless: str = "") -> Path | None:
+        files = [
+            file
+            for file in all_nearby(folder, *patterns, *(f"*/{pattern}" for pattern in patterns))
+            if file.is_file()
+            and file.suffix not in ARCHIVE_SUFFIXES
+            and not (unless and unless in file.name)
+        ]
+        return min(files, key=lambda file: "2010" in str(file.relative_to(folder)), default=None)
+
+    return best("*topics*.*", "cran.qry*", unless="qrel"), best("*qrel*")
 
 
 def load_topics(file: str | Path) -> Topics:
@@ -60,7 +88,7 @@ def load_topics(file: str | Path) -> Topics:
     file = expanded(file)
     if file.suffix.lower() != ".xml":
         return read_topic_table(file)
-    root = _parse(file, read_text(file))
+    root = parse_xml(file, read_bytes(file))
     topics = {
         (topic.findtext("number") or "").strip(): {
             title.get(XML_LANG, "en"): joined(title.itertext()) for title in topic.iter("title")
@@ -94,76 +122,13 @@ def _checked(documents: list[Document]) -> list[Document]:
     return list(checked.values())
 
 
-def _parse(file: Path, text: str) -> ElementTree.Element:
-    try:
-        return ElementTree.fromstring(text)
-    except ElementTree.ParseError as error:
-        raise NearsightError(f"{file} is not well-formed XML: {error}.") from error
-
-
 def _read_cranfield(file: Path) -> list[Document]:
+    # The file has no root element. One is added after the byte-order mark and the declaration.
+    content = re.sub(rb"\A(\xef\xbb\xbf)?(<\?xml.*?\?>)?", rb"\g<0><all>", read_bytes(file))
     return [
         Document(
             doc.findtext("docno", "").strip(),
             texts={"en": joined([doc.findtext("title"), doc.findtext("text")])},
         )
-        for doc in _parse(file, f"<all>{read_text(file)}</all>")
+        for doc in parse_xml(file, content + b"</all>")
     ]
-
-
-def _read_wikipedia(folder: Path, skip: Callable[[str], object]) -> list[Document]:
-    """Read the ImageCLEF Wikipedia collection.
-
-    The text in each language is the description, the comment, the captions and the start of the
-    captions' articles. The comment that has no language counts as English.
-    """
-    documents = []
-    for file in sorted(folder.glob("metadata/*/*.xml")):
-        try:
-            image = _parse(file, read_text(file))
-        except NearsightError as error:
-            skip(str(error))
-            continue
-        parts = {"en": [image.findtext("comment")]}
-        for text in image.iter("text"):
-            articles = (folder / caption.get("article", "") for caption in text.iter("caption"))
-            article_starts = [
-                _article_start(article)
-                for article in dict.fromkeys(articles)
-                if _is_file_inside(article, folder)
-            ]
-            language = text.get(XML_LANG, "en")
-            parts[language] = [*text.itertext(), *article_starts, *parts.get(language, [])]
-        picture = folder / image.get("file", "")
-        documents.append(
-            Document(
-                image.get("id", file.stem),
-                # The pictures are a separate download, so they may be absent.
-                picture if _is_file_inside(picture, folder) else None,
-                {language: joined(parts.get(language, [])) for language in LANGUAGES},
-                image.findtext("name", "").strip(),
-            )
-        )
-    return documents
-
-
-def _is_file_inside(file: Path, folder: Path) -> bool:
-    return (
-        file.is_relative_to(folder)
-        and ".." not in file.relative_to(folder).parts
-        and file.is_file()
-    )
-
-
-def _article_start(article: Path) -> str:
-    with article.open(encoding="utf-8", errors="replace") as stream:
-        return stream.read(MAX_ARTICLE_CHARACTERS)
-
-
-def text_is_from_metadata(source: Collection) -> bool:
-    """Return whether `load_documents` reads this source's text from the pictures themselves."""
-    if not isinstance(source, str | Path):
-        return False
-    path = expanded(source)
-    collections = path.is_dir() and nearby(path, "cran.all*", "metadata/*/*.xml", "documents.jsonl")
-    return not collections and is_plain(path)

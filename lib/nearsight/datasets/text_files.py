@@ -1,28 +1,50 @@
 """Find and read a dataset's text files."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from nearsight._core.errors import NearsightError
 
-MAX_BYTES = 10**9  # This allows about two million items with five captions each.
+MAX_BYTES = 10**9  # For published annotations. A user's table has lower limits.
 
 
-def read_text(file: Path) -> str:
+@contextmanager
+def reading(file: Path) -> Iterator[None]:
+    """Turn the errors of reading this file into messages."""
     try:
-        if file.stat().st_size > MAX_BYTES:
-            raise NearsightError(
-                f"{file} is too large to read; the limit is {MAX_BYTES / 1e9:g} GB. Split it, and "
-                "add the parts one at a time."
-            )
-        return file.read_text(encoding="utf-8-sig")
+        yield
     except UnicodeDecodeError as error:
         raise NearsightError(
             f"{file} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8)."
         ) from error
     except OSError as error:
         raise NearsightError(f"{file}: {error.strerror}.") from error
+
+
+def read_text(file: Path) -> str:
+    with reading(file):
+        _check_size(file)
+        return file.read_text(encoding="utf-8-sig")
+
+
+def read_bytes(file: Path) -> bytes:
+    with reading(file):
+        _check_size(file)
+        return file.read_bytes()
+
+
+def _check_size(file: Path) -> None:
+    if file.stat().st_size > MAX_BYTES:
+        raise NearsightError(f"{file} is too large to read; the limit is {MAX_BYTES / 1e9:g} GB.")
+
+
+def stream_lines(file: Path) -> Iterator[str]:
+    """Yield the lines one at a time, with their line ends."""
+    with reading(file), file.open(encoding="utf-8-sig") as stream:
+        yield from stream
 
 
 def read_lines(file: Path) -> list[tuple[int, str]]:

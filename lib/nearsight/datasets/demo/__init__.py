@@ -10,11 +10,11 @@ from pathlib import Path
 from nearsight._storage.cache import SCRATCH, cache_folder
 from nearsight._storage.fingerprint import fingerprint
 from nearsight.datasets._items import Dataset
-from nearsight.datasets._table import read_table
 from nearsight.datasets.demo.describing import describe, tags
 from nearsight.datasets.demo.drawing import draw
 from nearsight.datasets.demo.languages import texts
 from nearsight.datasets.demo.scenes import MOTIONS, invent, moved
+from nearsight.datasets.sources import load_dataset
 
 CAPTIONS_PER_ITEM = 5
 FRAMES_PER_CLIP, FRAMES_PER_SECOND = 6, 3
@@ -56,7 +56,7 @@ DEMOS: dict[str, tuple[str, ItemMaker, dict[str, int]]] = {
 
 def demo_dataset(name: str) -> Dataset:
     """Return one of `DEMOS`. It is generated once from fixed seeds, and kept in the cache."""
-    return Dataset(DEMOS[name][0], read_table(demo_table(name)).splits)
+    return Dataset(DEMOS[name][0], load_dataset(demo_table(name)).splits)
 
 
 def demo_table(name: str) -> Path:

@@ -16,8 +16,7 @@ from nearsight._storage.cache import cache_folder
 from nearsight._storage.fingerprint import digest, fingerprint
 from nearsight.datasets.demo import demo_dataset, demo_table, languages
 from nearsight.datasets.documents import LANGUAGES, Qrels, Topics, read_qrels
-from nearsight.datasets.search_collections import load_documents, load_topics
-from nearsight.datasets.text_files import nearby
+from nearsight.datasets.search_collections import find_judgements, load_documents, load_topics
 from nearsight.search import Document, Searcher, build_index
 from nearsight.study.inputs import Inputs
 
@@ -109,7 +108,7 @@ def _stamp(file: Path | None) -> list[object]:
 
 def _judgements(folder: Path) -> tuple[Topics, Qrels]:
     """Only the topics that have something relevant."""
-    topics, qrels = nearby(folder, "*topics*.*", "cran.qry*"), nearby(folder, "*qrel*.*")
+    topics, qrels = find_judgements(folder)
     if not topics or not qrels:
         raise NearsightError(f"{folder} lacks topics or judgements. {REMEDY}")
     grades = read_qrels(qrels)
