@@ -25,6 +25,10 @@ def load(folder, text, name="table.csv"):
             "a.csv",
             "sep=;\rfile;caption;labels\rp/a.jpg;Café, open;x|y\rb.jpg;NA;\rfile;caption;labels\rp/a.jpg;Two;",
         ),
+        (
+            "a.csv",
+            '```csv\nfile,caption,labels\np/a.jpg,"Café, open",x|y\nb.jpg,NA\np/a.jpg,Two\n```',
+        ),
         ("a.csv", 'file,caption 1,Caption_2,labels\np/a.jpg,"Café, open",Two,x|y\nb.jpg,NA,,\n'),
         (
             "a.TSV",

@@ -65,7 +65,11 @@ def _rows(file: Path, header_line: int, separator: str, columns: list[str]) -> N
             if columns[len(cells) - 1 : width] == ["comment_number", "comment"]:
                 # One row of Flickr30k's results.csv lacks the separator after its number.
                 cells[-1:] = re.split(r"(?<=\d)\s+", cells[-1], maxsplit=1)
-            if any(cell.strip() for cell in cells) and list(map(column_name, cells)) != columns:
+            # A table that is copied from a chat or a web page may end in a Markdown fence.
+            if (
+                "".join(cells).strip() not in ("", "```")
+                and list(map(column_name, cells)) != columns
+            ):
                 yield line_number, dict(zip(columns, cells, strict=False))
             line_number = header_line + reader.line_num + 1
     except csv.Error as error:
