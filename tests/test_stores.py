@@ -160,3 +160,14 @@ def test_a_concept_comes_and_goes_with_its_readable_photos(items, tmp_path):
     assert "ghost" not in model.add([ghost]).concepts
     model.remove(item.id for item in items if item.labels == ("red",))
     assert Annotator(tmp_path / "m").concepts == ["blue", "green"]
+
+
+@pytest.mark.parametrize("store", ["corpus", "annotate", "search"])
+def test_flags_name_the_columns_of_a_table(store, items, run, tmp_path):
+    rows = "".join(f"{item.file.name},{item.labels[0]},{item.labels[0]}\n" for item in items)
+    (table := tmp_path / "odd.csv").write_text(f"Bild,Farbe,Art\n{rows}")
+    flags = "--file-column", "Bild", "--caption-column", "farbe", "--labels-column", "Art"
+    for command in ("build", "add"):
+        assert "16" in run(store, command, tmp_path / "store", table, *flags)
+    expected = {"corpus": ("captions", 16), "annotate": ("concepts", 3), "search": ("texts", 16)}
+    assert expected[store] in json.loads(run(store, "info", tmp_path / "store", "--json")).items()

@@ -52,7 +52,8 @@ class Intake:
         dataset, self._items = items_of(source, split, "captions")
         if not any(item.captions for item in self._items):
             raise NearsightError(
-                f"{dataset.name} has no captions. A table needs a 'caption' column."
+                f"{dataset.name} has no captions. A table needs a 'caption' column, or "
+                "--caption-column to name another."
             )
         self._known_damaged = dataset.known_damaged
         self._encoder, self.frame, self._report = encoder, frame, SkipReport(on_skip)

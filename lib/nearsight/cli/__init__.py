@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -53,6 +54,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments : sequence of str or None, default=None
         The words after `nearsight`. None takes those of the command line.
     """
+    # Arrow's usual allocator reserves 1 GB of address space as soon as pandas is imported.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     handler = logging.StreamHandler()
     handler.setFormatter(_Printable())
     logging.basicConfig(handlers=[handler])

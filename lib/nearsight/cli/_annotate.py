@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nearsight import cluster
+from nearsight.cli._columns import with_column_flags
 from nearsight.cli._options import (
     AsJson,
     AsXmp,
@@ -52,6 +53,7 @@ def _report(model: Path, trained: "Trained") -> None:
 
 @app.command("train", help="Another name for 'build'.")
 @app.command()
+@with_column_flags
 def build(
     model: Folder,
     source: Source,
@@ -83,6 +85,7 @@ def build(
 
 
 @app.command()
+@with_column_flags
 def add(
     model: Folder,
     source: Source,
@@ -117,6 +120,7 @@ def info(model: Folder, as_json: OneJson = False) -> None:
 
 
 @app.command()
+@with_column_flags
 def predict(
     model: Folder,
     source: Annotated[

@@ -10,6 +10,7 @@ import typer
 
 from nearsight import cluster
 from nearsight._core.errors import NearsightError
+from nearsight.cli._columns import with_column_flags
 from nearsight.cli._options import AsJson, Scheduler, Split, printable
 from nearsight.cli._stores import IDS_MAY_START_WITH_A_DASH, Ids, OneJson, print_info, remove_ids
 
@@ -54,6 +55,7 @@ def _report(folder: Path, added: "Added") -> None:
 
 
 @app.command()
+@with_column_flags
 def build(
     folder: Folder,
     source: Source,
@@ -80,6 +82,7 @@ def build(
 
 
 @app.command()
+@with_column_flags
 def add(
     folder: Folder,
     source: Source,

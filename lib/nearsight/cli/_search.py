@@ -10,6 +10,7 @@ import typer
 
 from nearsight import cluster
 from nearsight._core.errors import NearsightError
+from nearsight.cli._columns import with_column_flags
 from nearsight.cli._options import AsJson, Device, Method, Network, Scheduler, Split, printable
 from nearsight.cli._stores import (
     IDS_MAY_START_WITH_A_DASH,
@@ -44,6 +45,7 @@ def _report(index: Path, held: "Indexed", pruned: bool = False) -> None:
 
 
 @app.command()
+@with_column_flags
 def build(
     index: Folder,
     source: Source,
@@ -77,6 +79,7 @@ def build(
 
 
 @app.command()
+@with_column_flags
 def add(
     index: Folder,
     source: Source,

@@ -50,6 +50,17 @@ def load_documents(source: Collection, split: str, skip: Callable[[str], object]
     ]
 
 
+def text_is_from_metadata(source: Collection) -> bool:
+    """Return whether `load_documents` reads this source's text from the pictures themselves."""
+    if not isinstance(source, str | Path) or is_table(named := named_source(source)):
+        return False
+    path = named.path
+    is_collection = path.is_dir() and (
+        nearby(path, "cran.all*") or find_wikipedia(path) or (path / "documents.jsonl").is_file()
+    )
+    return not is_collection and is_plain(path)
+
+
 def _table_documents(source: TableSource, split: str) -> list[Document]:
     if not (splits := read_documents(source)):
         return []
