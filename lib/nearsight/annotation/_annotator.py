@@ -20,7 +20,7 @@ from nearsight.annotation._thresholds import rule_column
 from nearsight.annotation.labelled import warn_of_separators
 from nearsight.datasets import Item
 from nearsight.datasets.sources import Source, items_or_files, names
-from nearsight.encoders.stored import encode_quietly, matching_encoder
+from nearsight.encoders.stored import EncoderLike, encode_quietly, optional_encoder
 from nearsight.media.photos import load_photo
 
 
@@ -61,6 +61,9 @@ class Annotator:
         Where to compute.
     threshold_rule : {"f", "frequency"} or None, default=None
         The best F-measure, or each concept about as often as in training. None means "f".
+    encoder : str, Path, callable, Encoder or None, default=None
+        It must be the model's encoder. A function must be passed again. A features file may be
+        another one, with the new rows.
 
     Attributes
     ----------
@@ -93,16 +96,17 @@ class Annotator:
         tags: bool = True,
         device: str = "auto",
         threshold_rule: str | None = None,
+        encoder: EncoderLike | None = None,
     ) -> None:
         rule_column(rule := renamed("threshold_rule", threshold_rule, "threshold", threshold, "f"))
         self._store, self._device = model_store(expanded(model).absolute()), device
+        self._asked_encoder = encoder
         self._store.open(partial(self._load, rule, tags))
 
     def _load(self, rule: str | None, use_tags: bool, data: Path, metadata: dict[str, Any]) -> None:
         estimator = read_annotator(self._store, data, metadata, self._device)
         estimator.set_params(threshold_rule=rule, use_tags=use_tags)
-        is_best = metadata["method"] == "best"
-        self._encoder = matching_encoder(metadata, None, "model", self._device) if is_best else None
+        self._encoder = optional_encoder(metadata, self._asked_encoder, "model", self._device)
         self._data, self.estimator = data, estimator
         self.concepts: list[str] = metadata["concepts"]
 

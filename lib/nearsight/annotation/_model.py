@@ -27,8 +27,7 @@ from nearsight.annotation.labelled import (
 )
 from nearsight.datasets import Item
 from nearsight.datasets.sources import Source, items_of
-from nearsight.encoders import Encoder
-from nearsight.encoders.stored import encoder_metadata, matching_encoder
+from nearsight.encoders.stored import EncoderLike, as_encoder, encoder_metadata, optional_encoder
 from nearsight.fisher.patches import suited_patches
 
 
@@ -58,7 +57,7 @@ def build_model(
     split: str = "train",
     method: str = "best",
     n_components: int = 256,
-    encoder: str | Encoder = "siglip",
+    encoder: EncoderLike = "siglip",
     device: str = "auto",
     seed: int = 0,
     force: bool = False,
@@ -81,8 +80,8 @@ def build_model(
         `FeatureKernels` on a network's features, or `FisherKernels`.
     n_components : int, default=256
         For `paper`: the number of Gaussians.
-    encoder : str or Encoder, default="siglip"
-        For `best`: the network.
+    encoder : str, Path, callable or Encoder, default="siglip"
+        For `best`: a network, a function or a features file, as `Encoder` takes them.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where to compute.
     seed : int, default=0
@@ -101,7 +100,7 @@ def build_model(
     if method == "best" and n_components != 256:
         log.warning("The number of components counts only for the method paper.")
     find_cupy(device)
-    network = Encoder(encoder, device=device) if isinstance(encoder, str) else encoder
+    network = as_encoder(encoder, device)
     store, skip = model_store(folder), SkipReport(on_skip)
     store.check_writable()
     dataset, items = items_of(source, split, "labels")
@@ -109,7 +108,7 @@ def build_model(
     if not isinstance(seed, Integral):  # None or a generator. A model stores a number.
         seed = check_random_state(seed).randint(2**31)
     metadata = {"method": method, "seed": int(seed), "concepts": _concepts(items, dataset.concepts)}
-    photos, pixels = readable_photos(items, skip)
+    photos, pixels = readable_photos(items, skip, network if method == "best" else None)
     check_size(dataset.name, list(photos.values()))
     if not force:
         _check_photos_are_kept(store, len(photos), len(skip.messages))
@@ -170,6 +169,7 @@ class Model:
         source: Source,
         *,
         split: str = "train",
+        encoder: EncoderLike | None = None,
         device: str = "auto",
         on_skip: OnSkip = ignore,
     ) -> Trained:
@@ -183,6 +183,9 @@ class Model:
             As for `build_model`.
         split : str, default="train"
             The split to take.
+        encoder : str, Path, callable, Encoder or None, default=None
+            It must be the model's encoder. A function must be passed again. A features file may be
+            another one, with the new rows.
         device : {"auto", "cpu", "cuda"}, default="auto"
             Where to compute.
         on_skip : callable, optional
@@ -194,12 +197,12 @@ class Model:
         """
         find_cupy(device)
         (earlier, metadata), skip = self._open(), SkipReport(on_skip)
-        visual = self._fisher_kernels(earlier, metadata, device)
-        visual = visual or matching_encoder(metadata, None, "model", device)
+        network = optional_encoder(metadata, encoder, "model", device)
+        visual = network or self._fisher_kernels(earlier, metadata, device)
         dataset, items = items_of(source, split, "labels")
         if not any(item.labels or item.tags for item in items):
             raise NearsightError(f"{dataset.name} has no labels. A table needs a 'labels' column.")
-        new = readable_photos(items, skip)[0]
+        new = readable_photos(items, skip, network)[0]
         listed = [*dataset.concepts, *metadata["concepts"]]
         metadata["concepts"] = _concepts(list(new.values()), listed)
         photos = merged([*earlier.photos.items(), *new.items()])

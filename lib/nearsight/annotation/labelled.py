@@ -10,16 +10,19 @@ from nearsight._core.errors import NearsightError
 from nearsight._core.progress import OnSkip, log
 from nearsight.annotation._tags import folded
 from nearsight.datasets import Item
-from nearsight.media.photos import survey
+from nearsight.encoders import Encoder
+from nearsight.encoders.stored import survey_for
 
 MAX_CONCEPTS = 5000
 
 Photos = dict[str, Item]  # by content id
 
 
-def readable_photos(items: Sequence[Item], skip: OnSkip) -> tuple[Photos, float]:
-    """The photos that can be read, and their median number of pixels."""
-    found = list(survey([item.file for item in items], skip))
+def readable_photos(
+    items: Sequence[Item], skip: OnSkip, encoder: Encoder | None = None
+) -> tuple[Photos, float]:
+    """The photos that can be read or are in a features file, and their median number of pixels."""
+    found = list(survey_for(encoder, [item.file for item in items], skip))
     photos = merged((content, items[position]) for position, content, _ in found)
     return photos, float(np.median([pixels for _, _, pixels in found] or [0]))
 

@@ -20,8 +20,8 @@ from nearsight.captioning._results import Caption, Cue, Neighbour
 from nearsight.captioning._ridge_captioner import MAX_K, RidgeCaptioner
 from nearsight.captioning._stored_estimator import QUERIES_PER_READ, StoredEstimator
 from nearsight.captioning.database import CorpusDatabase
-from nearsight.encoders import Encoded, Encoder
-from nearsight.encoders.stored import encode_frames, encode_quietly, matching_encoder
+from nearsight.encoders import Encoded
+from nearsight.encoders.stored import EncoderLike, encode_frames, encode_quietly, matching_encoder
 from nearsight.media.files import is_clip, walk
 from nearsight.media.frames import Frame, check_frame
 
@@ -48,8 +48,9 @@ class Captioner:
     frame : str, int or None, default=None
         Which frames stand for a clip, as for `Encoder.encode`. None takes the corpus's setting,
         except that `best` takes "key" in place of "middle".
-    encoder : str, Encoder or None, default=None
+    encoder : str, Path, callable, Encoder or None, default=None
         It must be the corpus's encoder. Give it to choose a device, or if its weights have moved.
+        A function must be passed again. A features file may be another one, with the queries' rows.
     threshold : float, default=0.01
         The old name of `min_confidence`.
     n_finalists : int or None, default=None
@@ -90,7 +91,7 @@ class Captioner:
         k: int | None = None,
         m: int | None = None,
         frame: Frame | None = None,
-        encoder: str | Encoder | None = None,
+        encoder: EncoderLike | None = None,
         threshold: float = MIN_CONFIDENCE,
         n_finalists: int | None = None,
         min_confidence: float | None = None,
@@ -105,13 +106,13 @@ class Captioner:
         database = CorpusDatabase(corpus)
         with database.reading() as tables:
             self._encoder = matching_encoder(tables.metadata, encoder)
-            default_frame = tables.metadata["frame"]
+            default_frame, fingerprint = tables.metadata["frame"], tables.metadata["fingerprint"]
         if isinstance(estimator, RidgeCaptioner):
             default_frame = "key" if default_frame == "middle" else default_frame
             if estimator.text_encoder is None and self._encoder.reads_text:
                 estimator.set_params(text_encoder=self._encoder)
         self.frame = check_frame(default_frame if frame is None else frame)
-        self._stored = StoredEstimator(database, estimator, self._encoder.fingerprint)
+        self._stored = StoredEstimator(database, estimator, fingerprint)
 
     def set_params(self, **settings: Any) -> Self:
         """Change settings of the estimator. A new k, m or number of finalists needs no new fit.

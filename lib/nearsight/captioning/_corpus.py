@@ -5,21 +5,24 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from nearsight._core.checks import check_bits
-from nearsight._core.errors import NearsightError, choose
+from nearsight._core.errors import NearsightError
 from nearsight._core.progress import OnSkip, ignore, log
 from nearsight._storage.ids import distinct_ids, report_unknown
 from nearsight.captioning import _cleaning
 from nearsight.captioning._cleaning import Findings
-from nearsight.captioning._index import N_BITS, check_hasher_size
+from nearsight.captioning._index import N_BITS, Hasher
 from nearsight.captioning._intake import Added, Intake
 from nearsight.captioning._removals import Restored, undo, undoable
+from nearsight.captioning._stored_hasher import (
+    check_can_be_kept,
+    check_size,
+    chosen_bits,
+    is_foreign,
+)
 from nearsight.captioning._tables import Tables
 from nearsight.captioning.database import CorpusDatabase
 from nearsight.datasets.sources import Source
-from nearsight.encoders import Encoder
-from nearsight.encoders.stored import matching_encoder
-from nearsight.hashing.catalogue import HASHERS
+from nearsight.encoders.stored import EncoderLike, as_encoder, matching_encoder
 from nearsight.media.frames import Frame, check_frame
 
 
@@ -28,8 +31,8 @@ def build_corpus(
     source: Source,
     *,
     split: str = "train",
-    encoder: str | Encoder = "resnet50",
-    hasher: str | None = None,
+    encoder: EncoderLike = "resnet50",
+    hasher: Hasher | str | None = None,
     bits: int = N_BITS,
     frame: Frame = "middle",
     on_skip: OnSkip = ignore,
@@ -44,12 +47,14 @@ def build_corpus(
         A table, a dataset's folder, a folder of described photos, or the items themselves.
     split : str, default="train"
         The split to take: "train", "tune", "test" or "all".
-    encoder : str or Encoder, default="resnet50"
-        The network.
-    hasher : {"lsh", "itq", "sdh"} or None, default=None
-        None takes SDH from 100 items on, and LSH below.
+    encoder : str, Path, callable or Encoder, default="resnet50"
+        A network, a function or a features file, as `Encoder` takes them.
+    hasher : {"lsh", "itq", "sdh"}, transformer or None, default=None
+        None takes SDH from 100 items on, and LSH below. Of an object, a copy is fitted. It may be
+        an `LSH`, `ITQ` or `SDH` with your settings, or a linear transformer such as `PCA(64)`. Any
+        other is refused before a file is encoded.
     bits : int, default=512
-        The length of a code, a multiple of 8.
+        The length of a code, a multiple of 8. A hasher object sets its own.
     frame : str or int, default="middle"
         Which frames stand for a clip, as for `Encoder.encode`.
     on_skip : callable, optional
@@ -59,20 +64,22 @@ def build_corpus(
     -------
     Added
     """
-    encoder = Encoder(encoder) if isinstance(encoder, str) else encoder
-    _check_hasher(hasher, bits)
+    bits = chosen_bits(hasher, None if bits == N_BITS else bits, N_BITS)
+    encoder = as_encoder(encoder)
     intake = Intake(source, split, encoder, check_frame(frame), on_skip)
+    if is_foreign(hasher):
+        check_can_be_kept(hasher, len(intake), encoder.n_features)
     with CorpusDatabase(folder).creating(encoder, intake.frame) as tables:
 
         def access() -> nullcontext[Tables]:
             """Before each batch, since the network takes its memory only once it runs."""
-            check_hasher_size(hasher, len(intake), encoder.n_features, bits)
+            check_size(hasher, len(intake), encoder.n_features, bits)
             return nullcontext(tables)
 
         added = intake.run(access, access)
         if not added.new:
             raise NearsightError("No file could be read, so no corpus was made.")
-        tables.refit(hasher, int(bits))
+        tables.refit(hasher, bits)
     return added
 
 
@@ -109,14 +116,15 @@ class Corpus:
         """
         names = ("items", "clips", "captions", "encoder", "frame", "hasher", "bits", "fitted_at")
         with self._database.reading() as tables:
-            return {"format": tables.version} | {name: tables.metadata[name] for name in names}
+            info = {"format": tables.version} | {name: tables.metadata[name] for name in names}
+            return info | {"hasher": tables.metadata.get("foreign_hasher") or info["hasher"]}
 
     def add(
         self,
         source: Source,
         *,
         split: str = "train",
-        encoder: str | Encoder | None = None,
+        encoder: EncoderLike | None = None,
         frame: Frame | None = None,
         on_skip: OnSkip = ignore,
     ) -> Added:
@@ -128,9 +136,9 @@ class Corpus:
             As for `build_corpus`.
         split : str, default="train"
             The split to take.
-        encoder : str, Encoder or None, default=None
+        encoder : str, Path, callable, Encoder or None, default=None
             It must be the corpus's encoder. Give it to choose a device, or if its weights have
-            moved.
+            moved. A function must be passed again. A features file may be another one.
         frame : str, int or None, default=None
             Which frames stand for a clip. None takes the corpus's setting.
         on_skip : callable, optional
@@ -211,7 +219,7 @@ class Corpus:
                 ):
                     raise NearsightError(f"{loss} That was not confirmed, so nothing was removed.")
                 _cleaning.remove(tables, findings)
-                tables.refit(tables.metadata["asked_hasher"], tables.metadata["bits"])
+                tables.refit_as_before()
         return findings
 
     def undo(self) -> Restored:
@@ -226,23 +234,27 @@ class Corpus:
         with self._database.writing() as tables:
             return undo(tables)
 
-    def refit(self, *, hasher: str | None = None, bits: int | None = None) -> None:
+    def refit(self, *, hasher: Hasher | str | None = None, bits: int | None = None) -> None:
         """Fit the hasher again, from the stored features. No file is needed.
 
         Parameters
         ----------
-        hasher : {"lsh", "itq", "sdh"} or None, default=None
-            None keeps the choice that the corpus was built with.
+        hasher : {"lsh", "itq", "sdh"}, transformer or None, default=None
+            As for `build_corpus`. None keeps the last choice, with its settings. A transformer
+            other than `LSH`, `ITQ` and `SDH` must be passed again.
         bits : int or None, default=None
             The length of a code. None keeps it.
         """
         with self._database.writing() as tables:
-            bits = tables.metadata["bits"] if bits is None else bits
-            _check_hasher(hasher, bits)
-            tables.refit(hasher or tables.metadata["asked_hasher"], int(bits))
-
-
-def _check_hasher(hasher: str | None, bits: int) -> None:
-    check_bits(bits)
-    if hasher is not None:
-        choose(HASHERS, hasher, "hasher")
+            bits = chosen_bits(hasher, bits, tables.metadata["bits"])
+            if is_foreign(hasher) and (n_items := tables.metadata["items"]):
+                check_can_be_kept(hasher, n_items, tables.features(tables.sample(1)).shape[1])
+            if hasher is not None:
+                tables.refit(hasher, bits)
+            elif name := tables.metadata.get("foreign_hasher"):
+                raise NearsightError(
+                    f"The corpus keeps the hash functions of {name}, but not its code. Pass it "
+                    f"again, as refit(hasher={name}(...)), or choose lsh, itq or sdh."
+                )
+            else:
+                tables.refit_as_before(bits)

@@ -13,7 +13,7 @@ from nearsight.captioning._tables import Tables
 from nearsight.datasets import Item
 from nearsight.datasets.sources import Source, items_of
 from nearsight.encoders import Encoder
-from nearsight.encoders.stored import encode_quietly
+from nearsight.encoders.stored import encode_quietly, listed_content_ids
 from nearsight.media.files import content_id
 
 FILES_PER_COMMIT = 256
@@ -57,6 +57,8 @@ class Intake:
             )
         self._known_damaged = dataset.known_damaged
         self._encoder, self.frame, self._report = encoder, frame, SkipReport(on_skip)
+        files = [item.file for item in self._items]
+        self._listed = dict(zip(files, listed_content_ids(encoder, files) or (), strict=False))
         self._added = Added(skipped=self._report.messages)
 
     def __len__(self) -> int:
@@ -82,7 +84,10 @@ class Intake:
             try:
                 if not item.captions:
                     raise UnreadableFile(item.file, "it has no caption")
-                yield item, content_id(item.file)
+                content = self._listed.get(item.file) or content_id(item.file)
+                if isinstance(content, UnreadableFile):
+                    raise content
+                yield item, content
             except UnreadableFile as error:
                 self._skip(item, str(error))
 

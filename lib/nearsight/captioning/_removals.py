@@ -84,7 +84,7 @@ def undo(tables: Tables) -> Restored:
         tables.insert(items, contents, np.stack(vectors), list(gone))
     tables.execute(f"DELETE FROM removed WHERE {last}")
     if details["refits"]:
-        tables.refit(tables.metadata["asked_hasher"], tables.metadata["bits"])
+        tables.refit_as_before()
     return Restored(len(gone), n_captions)
 
 

@@ -34,7 +34,7 @@ class StoredEstimator:
     def __init__(
         self, database: CorpusDatabase, estimator: BaseCaptioner, fingerprint: str
     ) -> None:
-        """`fingerprint` is that of the encoder whose features the queries will have."""
+        """`fingerprint` is that of the corpus's encoder when the queries' encoder was checked."""
         self._database, self._estimator, self._fingerprint = database, estimator, fingerprint
         self._loaded: _Loaded | None = None
         with database.reading() as tables:

@@ -18,15 +18,22 @@ from nearsight._core.threads import spans
 from nearsight.captioning._index import (
     AUTO,
     MAX_FIT_ITEMS,
+    Hasher,
     NeighbourIndex,
-    check_hasher_size,
     fit_hasher,
 )
 from nearsight.captioning._items import Entry, Texts, evenly_spread
+from nearsight.captioning._stored_hasher import (
+    check_size,
+    is_foreign,
+    library_name,
+    settings_of,
+    storable_copy,
+)
 from nearsight.captioning.words import as_lines
 from nearsight.datasets import Item
-from nearsight.hashing import ITQ, LSH, SDH, HammingIndex
-from nearsight.hashing.catalogue import HASHERS, dump_hasher, load_hasher
+from nearsight.hashing import HammingIndex
+from nearsight.hashing.catalogue import HASHERS, STORED_HASHERS, dump_hasher, load_hasher
 from nearsight.media.files import is_clip, located
 
 FORMAT_VERSION = 2
@@ -86,7 +93,7 @@ class Tables:
         rows = [(name, json.dumps(value)) for name, value in self.metadata.items()]
         self._connection.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
 
-    def hasher(self) -> LSH | ITQ | SDH:
+    def hasher(self) -> Hasher:
         return load_hasher(self.metadata["hasher"], self._one("SELECT state FROM hasher")[0])
 
     def index(self) -> NeighbourIndex:
@@ -202,15 +209,28 @@ class Tables:
         rows = self._connection.execute("SELECT slot FROM items")
         return np.sort(np.fromiter((row[0] for row in rows), int))
 
-    def refit(self, name: str | None, bits: int, seed: int = 0) -> None:
-        """Fit the hasher of this name, or the default one, and hash every item again."""
+    def refit_as_before(self, bits: int | None = None) -> None:
+        """Fit the hasher that was last asked for. The copy of a foreign hasher stays as it is."""
+        if self.metadata.get("foreign_hasher"):
+            return
+        asked, bits = self.metadata["asked_hasher"], bits or self.metadata["bits"]
+        if settings := self.metadata.get("hasher_settings"):
+            asked = HASHERS[asked](bits, **settings)
+        self.refit(asked, bits)
+
+    def refit(self, asked: Hasher | str | None, bits: int, seed: int = 0) -> None:
+        """Fit a hasher, that of a name, or the default one, and hash every item again."""
         if len(slots := self.slots()):
-            check_hasher_size(name, len(slots), self.features([int(slots[0])]).shape[1], bits)
-        hasher = fit_hasher(self, name or AUTO, bits, MAX_FIT_ITEMS, seed)
+            check_size(asked, len(slots), self.features([int(slots[0])]).shape[1], bits)
+        hasher = fit_hasher(self, AUTO if asked is None else asked, bits, MAX_FIT_ITEMS, seed)
+        if is_foreign(asked):
+            hasher = storable_copy(hasher, self.features(evenly_spread(slots, BLOCK)))
         self.metadata |= {
-            "hasher": next(key for key, cls in HASHERS.items() if type(hasher) is cls),
-            "asked_hasher": name,
-            "bits": bits,
+            "hasher": next(key for key, cls in STORED_HASHERS.items() if type(hasher) is cls),
+            "asked_hasher": library_name(asked),
+            "hasher_settings": settings_of(asked),
+            "foreign_hasher": type(asked).__name__ if is_foreign(asked) else None,
+            "bits": int(hasher.n_bits),
             "fitted_at": len(slots),
         }
         self._connection.execute("DELETE FROM hasher")

@@ -15,6 +15,7 @@ from nearsight.cli._options import (
     Device,
     Method,
     Network,
+    SameEncoder,
     Scheduler,
     Split,
     printable,
@@ -90,6 +91,7 @@ def add(
     model: Folder,
     source: Source,
     split: Split = "train",
+    encoder: SameEncoder = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
@@ -97,7 +99,7 @@ def add(
     from nearsight.annotation import Model
 
     with cluster(scheduler):
-        trained = Model(model).add(source, split=split, device=device)
+        trained = Model(model).add(source, split=split, encoder=encoder, device=device)
     _report(model, trained)
 
 
@@ -142,13 +144,16 @@ def predict(
     ] = True,
     as_json: AsJson = False,
     xmp: AsXmp = False,
+    encoder: SameEncoder = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
     """Give photos their concepts."""
     from nearsight.annotation import Annotator
 
-    annotator = Annotator(model, threshold_rule=threshold_rule, tags=tags, device=device)
+    annotator = Annotator(
+        model, threshold_rule=threshold_rule, tags=tags, device=device, encoder=encoder
+    )
     skipped: list[str] = []
     with cluster(scheduler):
         for result in annotator.annotate_all(source, split=split, on_skip=skipped.append):

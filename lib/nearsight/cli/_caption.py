@@ -8,8 +8,8 @@ import typer
 
 from nearsight import cluster
 from nearsight._core.errors import NearsightError
-from nearsight.cli._corpus import Folder, FrameOverride, SameEncoder, Weights, named_encoder
-from nearsight.cli._options import AsJson, AsXmp, Method, Scheduler, write_xmp
+from nearsight.cli._corpus import Folder, FrameOverride, Weights, named_encoder
+from nearsight.cli._options import AsJson, AsXmp, Method, SameEncoder, Scheduler, write_xmp
 
 
 def caption(

@@ -11,7 +11,7 @@ import typer
 from nearsight import cluster
 from nearsight._core.errors import NearsightError
 from nearsight.cli._columns import with_column_flags
-from nearsight.cli._options import AsJson, Scheduler, Split, printable
+from nearsight.cli._options import OTHER_ENCODERS, AsJson, SameEncoder, Scheduler, Split, printable
 from nearsight.cli._stores import IDS_MAY_START_WITH_A_DASH, Ids, OneJson, print_info, remove_ids
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ Hasher = Annotated[
     str | None, typer.Option(help="lsh, itq or sdh. Default: what suits the corpus.")
 ]
 Weights = Annotated[Path | None, typer.Option(help="A file of VGG16 weights.")]
-SameEncoder = Annotated[str | None, typer.Option(help="Refuse a corpus built with any other.")]
 FRAME_HELP = "Of a clip: first, middle, key (three that are not blank), or a number of frames."
 FrameOverride = Annotated[
     str | None, typer.Option(help=f"{FRAME_HELP} Default: as the corpus was built.")
@@ -62,7 +61,9 @@ def build(
     split: Split = "train",
     encoder: Annotated[
         str | None,
-        typer.Option(help="siglip (the best), resnet50 (the default), resnet18, dinov2 or vgg16."),
+        typer.Option(
+            help=f"siglip (the best), resnet50 (the default), resnet18, dinov2, {OTHER_ENCODERS}"
+        ),
     ] = None,
     hasher: Hasher = None,
     bits: Annotated[int, typer.Option(help="The length of a code, a multiple of 8.")] = 512,

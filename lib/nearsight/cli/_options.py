@@ -6,11 +6,22 @@ import typer
 
 from nearsight._parallel.cluster import VARIABLE
 
+OTHER_ENCODERS = "vgg16, timm/NAME, MODULE:FUNCTION or FILE.npz."
+
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
 Device = Annotated[str, typer.Option(help="cpu, cuda or auto.")]
 Method = Annotated[str, typer.Option(help="paper or best.")]
 Network = Annotated[
-    str, typer.Option("--encoder", help="For best: siglip, dinov2, resnet50, resnet18 or vgg16.")
+    str,
+    typer.Option(
+        "--encoder", help=f"For best: siglip, dinov2, resnet50, resnet18, {OTHER_ENCODERS}"
+    ),
+]
+SameEncoder = Annotated[
+    str | None,
+    typer.Option(
+        help="The function that it was built with, or a features file. Another is refused."
+    ),
 ]
 AsXmp = Annotated[bool, typer.Option("--xmp", help="Also write a sidecar beside each file.")]
 Scheduler = Annotated[

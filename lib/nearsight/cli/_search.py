@@ -11,7 +11,16 @@ import typer
 from nearsight import cluster
 from nearsight._core.errors import NearsightError
 from nearsight.cli._columns import with_column_flags
-from nearsight.cli._options import AsJson, Device, Method, Network, Scheduler, Split, printable
+from nearsight.cli._options import (
+    AsJson,
+    Device,
+    Method,
+    Network,
+    SameEncoder,
+    Scheduler,
+    Split,
+    printable,
+)
 from nearsight.cli._stores import (
     IDS_MAY_START_WITH_A_DASH,
     Force,
@@ -85,6 +94,7 @@ def add(
     source: Source,
     split: Split = "train",
     prune: Annotated[bool, typer.Option("--prune", help="Drop those whose file is gone.")] = False,
+    encoder: SameEncoder = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
@@ -92,7 +102,7 @@ def add(
     from nearsight.search import Index
 
     with cluster(scheduler):
-        built = Index(index).add(source, split=split, device=device, prune=prune)
+        built = Index(index).add(source, split=split, encoder=encoder, device=device, prune=prune)
     _report(index, built, prune)
 
 
@@ -127,6 +137,7 @@ def query(
     ] = None,
     top: Annotated[int, typer.Option(help="How many hits.")] = 20,
     method: MethodOverride = None,
+    encoder: SameEncoder = None,
     as_json: AsJson = False,
     as_html: Annotated[bool, typer.Option("--html", help="A page of thumbnails.")] = False,
 ) -> None:
@@ -140,7 +151,7 @@ def query(
     from nearsight.media.thumbnails import picture_or_blank
     from nearsight.search import Searcher
 
-    searcher, words = Searcher(index, method=method), " ".join(text or [])
+    searcher, words = Searcher(index, method=method, encoder=encoder), " ".join(text or [])
     hits = searcher.like(like, top) if like else searcher.search(by_language or words, top)
     if not hits:
         print("Nothing matches.", file=sys.stderr)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass
 from functools import cached_property, lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 from typing import Any, Self, TypeVar
@@ -13,23 +14,29 @@ from PIL import Image
 
 from nearsight._core.arrays import unit_length
 from nearsight._core.checks import check_caption
-from nearsight._core.errors import NearsightError, UnreadableFile, choose
+from nearsight._core.errors import NearsightError, UnreadableFile
 from nearsight._core.paths import expanded
 from nearsight._core.progress import SkipReport, progress
 from nearsight._core.threads import spans, thread_count
 from nearsight._parallel.cluster import current_workers, spread
+from nearsight._parallel.tasks import Workers
 from nearsight._storage.cache import Cache
 from nearsight._storage.fingerprint import digest
-from nearsight.encoders import _timm
-from nearsight.encoders.catalogue import BATCH_SIZES, NETWORKS, SIDE, Network
+from nearsight.encoders._features_file import FeaturesFile
+from nearsight.encoders._function import Function, PictureFunction
+from nearsight.encoders._samples import probe_pictures
+from nearsight.encoders._timm import PREFIX, TimmNetwork
+from nearsight.encoders.catalogue import BATCH_SIZES, NETWORKS, Network
+from nearsight.encoders.names import import_function, names_features_file, names_function
 from nearsight.media.files import content_id, is_clip, iterate_frames
 from nearsight.media.frames import Frame, check_frame, moments
 
 MAX_BATCHES_PER_TASK = 4  # This limits the work that one task on a cluster gets.
 
 R = TypeVar("R")
-# A batch has the arrays and the error messages, both by cache key.
-Batch = tuple[dict[str, np.ndarray], dict[str, str]]
+# A batch has the frames or the features, and the error messages, both by cache key.
+Batch = tuple[dict[str, Any], dict[str, str]]
+Source = Network | TimmNetwork | PictureFunction | FeaturesFile
 
 
 @dataclass(frozen=True)
@@ -61,15 +68,23 @@ class Encoded:
 
 
 class Encoder:
-    """A pretrained neural network that turns pictures and clips into feature vectors.
+    """Turn pictures and clips into feature vectors, by a pretrained network or your own function.
 
-    Features are cached on disk by the contents of the file. The network is downloaded and loaded
-    only when a feature is not in the cache.
+    Features are cached on disk by the contents of the file. A network that is named below is
+    downloaded and loaded only when a feature is not in the cache.
 
     Parameters
     ----------
-    name : {"vgg16", "resnet18", "resnet50", "dinov2", "siglip"}, default="resnet50"
-        The network. Their features have 4,096, 512, 2,048, 384 and 768 dimensions, in this order.
+    name : str, Path or callable, default="resnet50"
+        One of these:
+
+        - `"vgg16"`, `"resnet18"`, `"resnet50"`, `"dinov2"` or `"siglip"`. Their features have
+          4,096, 512, 2,048, 384 and 768 dimensions, in this order.
+        - `"timm/NAME"` or `"timm/NAME@COMMIT"`: any model of timm, with its own preprocessing.
+        - A function from a list of RGB Pillow pictures to an array with a row for each, or its name
+          as `"module:function"`. Its features are cached by its code.
+        - A features file, `"features.npz"`, with the arrays `files` and `features`. A path gets the
+          row of the longest name in `files` that it ends with. The pictures need not exist.
     weights : str, Path or None, default=None
         For `vgg16` only: a state dict (`.pth` or `.safetensors`) to use instead of torchvision's
         pretrained weights.
@@ -80,19 +95,20 @@ class Encoder:
     Attributes
     ----------
     name : str
-        The name of the network.
+        The name of the network, the function or the features file.
     n_features : int
         The length of a feature vector.
     fingerprint : str
-        A hash of the network, its weights and its preprocessing. Features are comparable only if
-        their encoders have the same fingerprint.
+        A hash of the network, its weights and its preprocessing; of the function's code; or of the
+        features file's arrays. Encoders with the same fingerprint give the same features.
     reads_text : bool
         Whether `encode_texts` can be used. This is true only for `siglip`.
 
     Raises
     ------
     NearsightError
-        If the name is unknown, or `weights` is missing on disk or is given for another network.
+        If the name is unknown, the function fails, the features file is malformed, or `weights` is
+        missing on disk or is given for another network.
 
     Examples
     --------
@@ -106,22 +122,22 @@ class Encoder:
     """
 
     def __init__(
-        self, name: str = "resnet50", *, weights: str | Path | None = None, device: str = "auto"
+        self,
+        name: str | Path | Function = "resnet50",
+        *,
+        weights: str | Path | None = None,
+        device: str = "auto",
     ) -> None:
-        self._network: Network | _timm.TimmNetwork = (
-            _timm.TimmNetwork(name)
-            if name.startswith(_timm.PREFIX)
-            else choose(NETWORKS, name, "encoder")
-        )
+        self._source = source = _open_source(name)
+        self.name = str(name) if isinstance(source, Network | TimmNetwork) else source.name
         if weights is not None and name != "vgg16":
-            raise NearsightError(f"Only vgg16 takes a file of weights; {name} downloads its own.")
-        self.name = name
+            raise NearsightError(f"Only vgg16 takes a file of weights, and not {self.name}.")
         self._weights = None if weights is None else expanded(weights)
         self._requested_device = device
         self.fingerprint = (
-            digest(astuple(self._network), self._weights and content_id(self._weights))
-            if isinstance(self._network, Network)
-            else self._network.fingerprint
+            digest(astuple(source), self._weights and content_id(self._weights))
+            if isinstance(source, Network)
+            else source.fingerprint
         )
 
     def __repr__(self) -> str:
@@ -142,32 +158,51 @@ class Encoder:
     @cached_property
     def n_features(self) -> int:
         """The length of a feature vector."""
-        if isinstance(self._network, Network):
-            return self._network.n_features
-        return self._of_frames([Image.new("RGB", (SIDE, SIDE), "grey")]).shape[1]
+        if isinstance(self._source, TimmNetwork):  # Its configuration may give another layer's.
+            return self._of_frames(probe_pictures()).shape[1]
+        return self._source.n_features
+
+    @property
+    def _pinned_name(self) -> str:
+        """A name that means the same weights on any machine."""
+        source = self._source
+        return (
+            f"{source.source}@{source.revision}" if isinstance(source, TimmNetwork) else self.name
+        )
+
+    @property
+    def _network(self) -> Network | TimmNetwork | PictureFunction:
+        if isinstance(self._source, FeaturesFile):
+            raise NearsightError(f"{self.name} holds finished features, and cannot encode frames.")
+        return self._source
 
     @cached_property
     def _device(self) -> str:
+        if isinstance(self._source, PictureFunction):
+            return "cpu"  # It gets small batches, since its pictures have their full size.
         from nearsight.encoders.networks import choose_device
 
         return choose_device(self._requested_device)
 
     @cached_property
-    def _forward(self) -> Callable[[np.ndarray], np.ndarray]:
+    def _forward(self) -> Callable[[Any], np.ndarray]:
+        if isinstance(network := self._network, PictureFunction):
+            return network.forward
         from nearsight.encoders.networks import load
 
-        return load(self._network, self._weights, self._device)
+        return load(network, self._weights, self._device)
 
     @cached_property
     def _read(self) -> Callable[[Sequence[str]], np.ndarray]:
         from nearsight.encoders.networks import load_text
 
-        return load_text(self._network, self._device)
+        assert isinstance(self._source, Network)
+        return load_text(self._source, self._device)
 
     @property
     def reads_text(self) -> bool:
         """Whether `encode_texts` can be used. This is true only for `siglip`."""
-        return self._network.family == "siglip"
+        return isinstance(self._source, Network) and self._source.family == "siglip"
 
     def encode_texts(self, texts: Iterable[str]) -> np.ndarray:
         """Encode texts into the same space as pictures. Only `siglip` can do this.
@@ -248,6 +283,9 @@ class Encoder:
     def _encode(self, paths: list[Path], frame: Frame, advance: Callable[[int], object]) -> Encoded:
         """Do the work of `encode`, but leave the reporting of progress and errors to the caller."""
         frame = check_frame(frame)
+        if isinstance(self._source, FeaturesFile):
+            advance(len(paths))
+            return _look_up(self._source, paths)
         features = np.empty((len(paths), self.n_features), np.float32)
         skipped: dict[int, str] = {}
         # Files with the same contents are encoded only once.
@@ -259,7 +297,9 @@ class Encoder:
             except UnreadableFile as error:
                 skipped[position] = str(error)
 
-        cache = Cache(f"features-{self.name.partition('/')[0]}", self.fingerprint)
+        is_function = isinstance(self._source, PictureFunction)
+        kind = "function" if is_function else self.name.partition("/")[0]
+        cache = Cache(f"features-{kind}", self.fingerprint)
         for key, value in cache.get(list(positions_by_key), self._is_feature_row):
             features[positions_by_key.pop(key)] = np.frombuffer(value, "<f4")
         advance(len(paths) - len(positions_by_key))
@@ -267,7 +307,9 @@ class Encoder:
         uncached = [
             (key, paths[positions[0]].absolute()) for key, positions in positions_by_key.items()
         ]
-        compute_rows = Encoder._verified_rows if uncached and current_workers() else Encoder._rows
+        if uncached and isinstance(self._source, PictureFunction):
+            self._source.check_unchanged()
+        compute_rows = Encoder._verified_rows if uncached and self._workers() else Encoder._rows
         for rows, causes in self._run(
             partial(compute_rows, frame=frame), uncached, BATCH_SIZES["cpu"]
         ):
@@ -288,19 +330,23 @@ class Encoder:
         with np.errstate(all="ignore"):
             return bool(abs(np.linalg.norm(np.frombuffer(value, "<f4")) - 1) < 1e-5)
 
+    def _workers(self) -> Workers | None:
+        """A function runs in this process, since workers could not be sure to have its code."""
+        return None if isinstance(self._source, PictureFunction) else current_workers()
+
     def _run(
         self, method: Callable[..., Iterable[R]], items: list[Any], batch_size: int
     ) -> Iterable[R]:
         """Call `method(self, items)` here or, on a cluster, divide the items among the workers."""
         if not items:
             return ()
-        if not (workers := current_workers()):
+        if not (workers := self._workers()):
             return method(self, items)
         task_size = batch_size * min(
             -(-len(items) // (batch_size * workers.threads())), MAX_BATCHES_PER_TASK
         )
         weights = self._weights and self._weights.absolute()
-        encoder_settings = self.name, weights, self._requested_device, self.fingerprint
+        encoder_settings = self._pinned_name, weights, self._requested_device, self.fingerprint
         return spread(partial(_on_worker, encoder_settings, method), items, task_size)
 
     def _text_rows(self, texts: list[str]) -> Iterator[dict[str, bytes]]:
@@ -344,21 +390,49 @@ class Encoder:
                         causes[key] = error.cause
                 yield pictures, causes
 
-    def _prepare(self, file: Path, frame: Frame) -> np.ndarray:
+    def _prepare(self, file: Path, frame: Frame) -> list[Any]:
         frames = iterate_frames(file, frame, self._network.decoded_side)
-        return np.stack(list(map(self._network.prepare, frames)))
+        return list(map(self._network.prepare, frames))
 
     def _of_frames(self, frames: Sequence[Image.Image]) -> np.ndarray:
         """Return one row for frames in memory. It is not cached, since there is no file."""
-        return self._infer([np.stack(list(map(self._network.prepare, frames)))])
+        return self._infer([list(map(self._network.prepare, frames))])
 
-    def _infer(self, files: list[np.ndarray]) -> np.ndarray:
+    def _as_batch(self, frames: list[Any]) -> Any:
+        return frames if isinstance(self._source, PictureFunction) else np.stack(frames)
+
+    def _infer(self, files: list[list[Any]]) -> np.ndarray:
         """Return one row per file: the normalised mean of the features of its frames."""
         if not files:
             return np.empty((0, self.n_features), np.float32)
-        features = unit_length(self._forward(np.concatenate(files)))
+        features = unit_length(self._forward(self._as_batch(list(chain(*files)))))
         start_indices = np.cumsum([0, *map(len, files[:-1])])
         return unit_length(np.add.reduceat(features, start_indices))
+
+
+def _open_source(name: str | Path | Function) -> Source:
+    if callable(name):
+        return PictureFunction(name)
+    if isinstance(name, str | Path) and names_features_file(name):
+        return FeaturesFile(expanded(name))
+    if isinstance(name, str):
+        if name in NETWORKS:
+            return NETWORKS[name]
+        if names_function(name):
+            return PictureFunction(import_function(name))
+        if name.startswith(PREFIX):
+            return TimmNetwork(name)
+    raise NearsightError(
+        f"There is no encoder {name!r}. Choose from: {', '.join(NETWORKS)}, timm/NAME, "
+        "MODULE:FUNCTION, FILE.npz."
+    )
+
+
+def _look_up(features_file: FeaturesFile, paths: list[Path]) -> Encoded:
+    found = dict(enumerate(features_file.rows(paths)))
+    rows = {position: row for position, row in found.items() if isinstance(row, int)}
+    skipped = {position: str(error) for position, error in found.items() if position not in rows}
+    return Encoded(features_file.features[list(rows.values())], list(rows), skipped)
 
 
 _network_lock = Lock()  # A worker may run several tasks at once.

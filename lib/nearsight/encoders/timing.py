@@ -3,19 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-from PIL import Image
-
 from nearsight.encoders._encoder import Encoder
-from nearsight.encoders.catalogue import BATCH_SIZES, SIDE
+from nearsight.encoders._samples import probe_pictures
+from nearsight.encoders.catalogue import BATCH_SIZES
 
 
 def picture_batch(encoder: Encoder) -> tuple[Callable[[], object], int]:
     """Return a function that encodes one batch of random pictures, and the size of that batch."""
-    picture = encoder._network.prepare(Image.new("RGB", (SIDE, SIDE)))
-    shape = BATCH_SIZES[encoder._device], *picture.shape
-    pictures = np.random.default_rng(0).standard_normal(shape, np.float32)
-    return partial(encoder._forward, pictures), len(pictures)
+    n_pictures = BATCH_SIZES[encoder._device]
+    batch = encoder._as_batch([encoder._network.prepare(probe_pictures()[1])] * n_pictures)
+    return partial(encoder._forward, batch), n_pictures
 
 
 def text_batch(encoder: Encoder) -> tuple[Callable[[], object], int]:

@@ -14,10 +14,10 @@ from nearsight._core.progress import SkipReport
 from nearsight._storage.artifacts import ArtifactStore
 from nearsight._storage.fingerprint import digest, fingerprint
 from nearsight.encoders import Encoder
+from nearsight.encoders.stored import is_without_pictures, survey_for
 from nearsight.fisher import FisherEncoder
 from nearsight.fisher.state import dump_encoder, load_encoder
 from nearsight.media.files import located
-from nearsight.media.photos import survey
 from nearsight.search._files import Entry, read_text, write_entries
 from nearsight.search._pictures import (
     MIXTURE,
@@ -68,10 +68,14 @@ def write_index(
     """`earlier` is the folder of files that is being changed. Its vectors are kept.
 
     With `keep_pictures`, an index is not replaced while many of its pictures are out of reach.
+    An index from a features file has no mixture and no light vectors, since those need pixels.
     """
-    has_picture, pixels = _readable(entries, skip) if metadata["pictures"] else ([], 0.0)
+    has_picture, pixels = _readable(entries, skip, network) if metadata["pictures"] else ([], 0.0)
     pictures = list(compress(entries, has_picture))
-    if keep_pictures:
+    has_pixels = not is_without_pictures(metadata)
+    if network and not has_pixels and skip.messages and not pictures:
+        raise NearsightError(f"None of the files is in {network.name}. {skip.messages[0]}.")
+    if keep_pictures and has_pixels:
         _check_pictures_are_kept(store, entries, pictures)
     n_texts = sum(any(entry.document.texts.values()) for entry in entries)
     if not n_texts and not pictures:
@@ -85,25 +89,29 @@ def write_index(
     with store.writing(key, earlier) as (work, stored_metadata):
         sources = [e.row if e.row >= 0 else Path(e.document.file or "") for e in pictures]
         rows = np.full(len(entries), -1)
-        if pictures and not (work / MIXTURE).exists():
+        if pictures and has_pixels and not (work / MIXTURE).exists():
             files = [source for source in sources if isinstance(source, Path)]
             if mixture := mixture or fit_mixture(files, pixels, metadata["components"], device):
                 write_mixture(work, mixture)
-        if (work / MIXTURE).exists():
+        if (work / MIXTURE).exists() or (pictures and not has_pixels):
             rows[has_picture] = range(len(pictures))
             if "encoder" in metadata:
                 write_features(work, sources, earlier, network)
+        if (work / MIXTURE).exists():
             write_light_vectors(work, sources, earlier, device)
         write_entries(work, entries, rows)
         stored_metadata |= metadata
     return Indexed(len(entries), n_texts, int(rows.max()) + 1, skip.messages)
 
 
-def _readable(entries: list[Entry], skip: SkipReport) -> tuple[list[bool], float]:
+def _readable(
+    entries: list[Entry], skip: SkipReport, encoder: Encoder | None
+) -> tuple[list[bool], float]:
     """Which entries have a stored or a readable picture, and the median size of the new ones."""
     new = [n for n, entry in enumerate(entries) if entry.document.file and entry.is_new]
     has_picture, sizes = [entry.row >= 0 for entry in entries], []
-    for n, _, pixels in survey([Path(entries[n].document.file or "") for n in new], skip):
+    files = [Path(entries[n].document.file or "") for n in new]
+    for n, _, pixels in survey_for(encoder, files, skip):
         has_picture[new[n]] = True
         sizes.append(pixels)
     return has_picture, float(np.median(sizes or [0]))

@@ -12,8 +12,13 @@ from nearsight._core.progress import OnSkip, SkipReport, ignore, log
 from nearsight._storage.artifacts import index_store, model_store
 from nearsight._storage.ids import distinct_ids, report_unknown
 from nearsight.datasets.search_collections import Collection, load_documents, text_is_from_metadata
-from nearsight.encoders import Encoder
-from nearsight.encoders.stored import encoder_metadata, matching_encoder
+from nearsight.encoders.stored import (
+    EncoderLike,
+    as_encoder,
+    encoder_metadata,
+    is_without_pictures,
+    optional_encoder,
+)
 from nearsight.fisher import FisherEncoder
 from nearsight.fisher.state import load_encoder
 from nearsight.search._building import Indexed, write_index
@@ -31,7 +36,7 @@ def build_index(
     pictures: bool = True,
     model: str | Path | None = None,
     n_components: int = 256,
-    encoder: str | Encoder = "siglip",
+    encoder: EncoderLike = "siglip",
     device: str = "auto",
     force: bool = False,
     on_skip: OnSkip = ignore,
@@ -56,8 +61,8 @@ def build_index(
         An annotation model of the method `paper`, whose colour mixture to use.
     n_components : int, default=256
         The number of Gaussians, if a mixture is fitted.
-    encoder : str or Encoder, default="siglip"
-        For `best`: the network.
+    encoder : str, Path, callable or Encoder, default="siglip"
+        For `best`: a network, a function or a features file, as `Encoder` takes them.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where to compute.
     force : bool, default=False
@@ -73,12 +78,15 @@ def build_index(
     metadata: dict[str, Any] = {"method": check_method(method), "pictures": pictures}
     metadata["components"] = check_count(n_components, "n_components")
     find_cupy(device)
-    network = Encoder(encoder, device=device) if isinstance(encoder, str) else encoder
-    metadata |= encoder_metadata(network) if method == "best" else {}
+    encoder = as_encoder(encoder, device)
+    network = encoder if method == "best" else None
+    metadata |= encoder_metadata(network) if network else {}
     store, skip = index_store(folder), SkipReport(on_skip)
     store.check_writable()
     mixture = _mixture_of(model) if model else None
-    entries = new_entries(load_documents(source, split, skip), text_is_from_metadata(source))
+    entries = new_entries(
+        load_documents(source, split, skip), text_is_from_metadata(source), network
+    )
     return write_index(
         store, entries, metadata, skip, device, network, None, mixture, pictures and not force
     )
@@ -130,6 +138,7 @@ class Index:
         source: Collection,
         *,
         split: str = "train",
+        encoder: EncoderLike | None = None,
         device: str = "auto",
         prune: bool = False,
         on_skip: OnSkip = ignore,
@@ -145,6 +154,9 @@ class Index:
             As for `build_index`.
         split : str, default="train"
             The split to take.
+        encoder : str, Path, callable, Encoder or None, default=None
+            It must be the index's encoder. A function must be passed again. A features file may be
+            another one, with the new rows.
         device : {"auto", "cpu", "cuda"}, default="auto"
             Where to compute.
         prune : bool, default=False
@@ -158,13 +170,17 @@ class Index:
         """
         find_cupy(device)
         (earlier, metadata, stored), skip = self._open(), SkipReport(on_skip)
-        network = (
-            matching_encoder(metadata, None, "index", device) if "encoder" in metadata else None
-        )
+        network = optional_encoder(metadata, encoder, "index", device)
+        if prune and is_without_pictures(metadata):
+            raise NearsightError(
+                "The index was built from a features file, so its pictures need not exist and none "
+                "can be pruned. Remove documents by their ids."
+            )
         from_metadata = text_is_from_metadata(source)
-        new = new_entries(load_documents(source, split, skip), from_metadata)
+        new = new_entries(load_documents(source, split, skip), from_metadata, network)
         entries = Merger(stored, from_metadata).merge(new)
-        missing = dict.fromkeys(entry.document.id for entry in entries if is_missing(entry))
+        on_disk = [] if is_without_pictures(metadata) else entries
+        missing = dict.fromkeys(entry.document.id for entry in on_disk if is_missing(entry))
         if missing and prune:
             entries = [entry for entry in entries if entry.document.id not in missing]
             if not any(entry.document.file for entry in entries):

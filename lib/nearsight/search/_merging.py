@@ -12,20 +12,29 @@ from nearsight._core.progress import log, progress
 from nearsight._core.threads import spans, thread_map
 from nearsight._storage.fingerprint import digest
 from nearsight.datasets.documents import Document, joined
+from nearsight.encoders import Encoder
+from nearsight.encoders.stored import listed_content_ids
 from nearsight.media.files import content_id
 from nearsight.search._files import Entry
 
 
-def new_entries(documents: Sequence[Document], from_metadata: bool) -> list[Entry]:
+def new_entries(
+    documents: Sequence[Document], from_metadata: bool, encoder: Encoder | None
+) -> list[Entry]:
     """`from_metadata` says that the texts were read from the files themselves."""
+    files = [document.file for document in documents if document.file]
+    listed = dict(zip(files, listed_content_ids(encoder, files) or (), strict=False))
 
     def entry(document: Document) -> Entry:
         texts = {language: text for language, text in document.texts.items() if text}
         languages = frozenset(texts if from_metadata else ())
         try:
-            content = content_id(document.file) if document.file else ""
+            content = (
+                (listed.get(document.file) or content_id(document.file)) if document.file else ""
+            )
         except UnreadableFile:  # It is reported when the picture is read.
             content = ""
+        content = content if isinstance(content, str) else ""
         return Entry(replace(document, texts=texts), content, languages, is_new=True)
 
     entries: list[Entry] = []

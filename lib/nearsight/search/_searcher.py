@@ -14,7 +14,14 @@ from nearsight._core.progress import log
 from nearsight._storage.artifacts import ArtifactStore, index_store
 from nearsight.datasets.documents import LANGUAGES
 from nearsight.encoders import Encoder
-from nearsight.encoders.stored import matching_encoder
+from nearsight.encoders.stored import (
+    EncoderLike,
+    encode_quietly,
+    is_users_encoder,
+    is_without_pictures,
+    matching_encoder,
+    optional_encoder,
+)
 from nearsight.media.files import located
 from nearsight.media.photos import load_photo
 from nearsight.search._base import Query, Ranking
@@ -64,6 +71,9 @@ class Searcher:
     method : {"best", "paper"} or None, default=None
         `FusionRanker` or `FeedbackRanker`. None is the method that the index was built with.
         Without pictures, `best` ranks as `paper` does.
+    encoder : str, Path, callable, Encoder or None, default=None
+        It must be the index's encoder. For `like`, a function must be passed again, and a features
+        file may be another one, with the example's row. A search by words needs neither.
 
     Attributes
     ----------
@@ -83,9 +93,12 @@ class Searcher:
     ['b']
     """
 
-    def __init__(self, index: str | Path, *, method: str | None = None) -> None:
+    def __init__(
+        self, index: str | Path, *, method: str | None = None, encoder: EncoderLike | None = None
+    ) -> None:
         self._store = index_store(expanded(index).absolute())
         self._asked_method = None if method is None else check_method(method)
+        self._asked_encoder = encoder
         self._index = self._open()
         self.method = self._index.method
 
@@ -101,7 +114,7 @@ class Searcher:
         return vars(self) | {"_index": self.estimator.get_params(deep=False)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({"_asked_encoder": None} | state)
         self._index = self._open()
         self.estimator.set_params(**state["_index"])
 
@@ -142,7 +155,9 @@ class Searcher:
         return self._ask(lambda index: index.like(expanded(picture), top))
 
     def _open(self) -> "_OpenIndex":
-        return self._store.open(partial(_OpenIndex, self._store, self._asked_method))
+        return self._store.open(
+            partial(_OpenIndex, self._store, self._asked_method, self._asked_encoder)
+        )
 
     def _ask(self, question: Callable[["_OpenIndex"], list[Hit]]) -> list[Hit]:
         """`paper` reads vectors for each query, and a writer may have removed their files."""
@@ -163,10 +178,16 @@ class _OpenIndex:
     """One version of an index, in memory."""
 
     def __init__(
-        self, store: ArtifactStore, method: str | None, data: Path, metadata: dict[str, Any]
+        self,
+        store: ArtifactStore,
+        method: str | None,
+        encoder: EncoderLike | None,
+        data: Path,
+        metadata: dict[str, Any],
     ) -> None:
         self.data, self.method = data, check_method(method or metadata["method"])
-        self._encoder: Encoder | None = None
+        self._metadata = metadata
+        self._encoder = None if encoder is None else optional_encoder(metadata, encoder, "index")
         self._vectors: StoredVectors | None = None
         self.estimator: FusionRanker | FeedbackRanker
         stored = read_text(data)
@@ -177,12 +198,15 @@ class _OpenIndex:
             log.warning("%s was built with --method paper, and is searched so.", store.folder)
             self.method = "paper"
         if n_pictures and self.method == "best":
-            self._encoder = matching_encoder(metadata, None, "index")
-            fusion = FusionRanker(text_encoder=self._encoder if self._encoder.reads_text else None)
+            reads_text = not is_users_encoder(metadata) and self._opened_encoder().reads_text
+            fusion = FusionRanker(text_encoder=self._encoder if reads_text else None)
             text_ranker = fusion._unfitted_text_ranker()._use(self._text, None, has_picture)
             self.estimator = fusion._use(text_ranker, read_features(data, n_pictures), has_picture)
         else:
-            self._vectors = StoredVectors(store, data, n_pictures) if n_pictures else None
+            if n_pictures and is_without_pictures(metadata):
+                log.warning("%s has no Fisher vectors, so only its text is searched.", store.folder)
+            elif n_pictures:
+                self._vectors = StoredVectors(store, data, n_pictures)
             self.estimator = FeedbackRanker()._use(self._text, self._vectors, has_picture)
 
     def search(self, query: Query, top: int) -> list[Hit]:
@@ -201,13 +225,22 @@ class _OpenIndex:
     def like(self, picture: Path, top: int) -> list[Hit]:
         if not self.estimator.has_picture_.any():
             raise NearsightError(f"{self.data.parent} was built without pictures.")
-        example = load_photo(picture)
-        if self._encoder:
-            (features,) = self._encoder.encode(picture, "key").features
+        if self.method == "best":
+            encoded = encode_quietly(self._opened_encoder(), [picture], "key")
+            if encoded.skipped:
+                raise NearsightError(encoded.skipped[0])
+            (features,) = encoded.features
+        elif self._vectors:
+            (features,) = self._vectors.mixture.transform_light([load_photo(picture)])
         else:
-            assert self._vectors
-            (features,) = self._vectors.mixture.transform_light([example])
+            raise NearsightError(
+                f"{self.data.parent} was built from a features file. Use the method best."
+            )
         return self._hits(self.estimator.rank_like(features)[:top])
+
+    def _opened_encoder(self) -> Encoder:
+        self._encoder = self._encoder or matching_encoder(self._metadata, None, "index")
+        return self._encoder
 
     def _hits(self, ranking: Ranking) -> list[Hit]:
         hits, columns = [], {stage: values.tolist() for stage, values in ranking.parts.items()}

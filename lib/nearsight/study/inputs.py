@@ -7,6 +7,7 @@ from nearsight.datasets import Dataset, Item
 from nearsight.datasets.catalogue import is_present
 from nearsight.datasets.demo import DEMOS
 from nearsight.encoders import Encoder
+from nearsight.encoders.stored import as_encoder, reads_pictures
 from nearsight.study.report.page import Page
 from nearsight.study.runner.profiles import Settings
 from nearsight.study.splits import FRAMES, SPLITS, Clips, Part, Splits, encode, open_dataset
@@ -20,14 +21,17 @@ class Inputs:
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.settings.encoder, weights=self.settings.weights)
+        if self.settings.weights:
+            return Encoder(self.settings.encoder, weights=self.settings.weights)
+        return as_encoder(self.settings.encoder)
 
     @cached_property
     def best_encoder(self) -> Encoder:
         if self.settings.best_encoder == self.settings.encoder:
             return self.encoder
-        self._page.recorder.record["encoders"] = [self.settings.encoder, self.settings.best_encoder]
-        return Encoder(self.settings.best_encoder)
+        best = as_encoder(self.settings.best_encoder)
+        self._page.recorder.record["encoders"] = [self.encoder.name, best.name]
+        return best
 
     def has(self, *names: str) -> bool:
         """Whether any of these datasets is there. If not, the page and the report say so."""
@@ -59,6 +63,8 @@ class Inputs:
         """The clip datasets, encoded."""
         names, splits = self.settings.clip_datasets, ("train", "test")
         datasets = [open_dataset(name, self.settings.data, splits) for name in names]
+        if not reads_pictures(self.encoder):
+            self.note(f"{self.encoder.name} has one row for a clip, whichever frame is named.")
         return [Clips(d, *(self._by_frame(d, split) for split in splits)) for d in datasets]
 
     def image_corpora(self) -> dict[str, Part]:

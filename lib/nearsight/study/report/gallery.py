@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from PIL import Image
+
 from nearsight.datasets import Item
-from nearsight.media import load_frames
-from nearsight.media.thumbnails import thumbnail
+from nearsight.media.thumbnails import picture_or_blank, thumbnail
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Grid:
 
 
 def picture_of(item: Item) -> str:
-    return thumbnail(load_frames(item.file)[0])
+    """A grey square stands for a picture that is absent, as it may be with a features file."""
+    return picture_or_blank(item.file) or thumbnail(Image.new("RGB", (1, 1), "lightgrey"))
 
 
 def strip(items: Sequence[Item]) -> list[tuple[str, str]]:

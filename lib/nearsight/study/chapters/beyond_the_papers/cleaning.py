@@ -12,6 +12,7 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from nearsight.captioning import Captioner, Corpus
 from nearsight.datasets import Item
+from nearsight.encoders.stored import reads_pictures
 from nearsight.media import load_picture
 from nearsight.study.chapters.beyond_the_papers.captions import Task, texts
 from nearsight.study.report.claims import Claim, gain_text, judge
@@ -80,7 +81,8 @@ def measure(task: Task, seed: int) -> Cleaning:
         {"fault": "stray caption"} | row,
         {"fault": "stray caption, and its own picture", "planted": strays.total(), "found": back},
     ]
-    return Cleaning(task.name, cider, pd.DataFrame([*rows, *_copies(task)]))
+    copies = _copies(task) if reads_pictures(task.encoder) else []
+    return Cleaning(task.name, cider, pd.DataFrame([*rows, *copies]))
 
 
 def _copies(task: Task) -> list[dict[str, object]]:

@@ -6,6 +6,7 @@ from functools import cache
 
 from nearsight.encoders import Encoder
 from nearsight.encoders.catalogue import NETWORKS
+from nearsight.encoders.stored import reads_pictures
 from nearsight.encoders.timing import picture_batch, text_batch
 
 
@@ -21,6 +22,8 @@ def ms_per_item(run: Callable[[], object], n_items: int = 1, calls: int = 2) -> 
 
 @cache
 def picture_ms(encoder: Encoder) -> float:
+    if not reads_pictures(encoder):
+        return float("nan")  # The features were computed elsewhere.
     network = NETWORKS.get(encoder.name)
     calls = 9 if network and network.family == "timm" else 3  # until it has been frozen
     return ms_per_item(*picture_batch(encoder), calls)
