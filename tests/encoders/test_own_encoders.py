@@ -101,6 +101,15 @@ def test_a_functions_cache_follows_its_code(make_pictures, monkeypatch):
         assert len(decoded) == n_decoded
 
 
+def test_a_functions_cache_follows_the_weights_that_it_loads(make_pictures, tmp_path, rng):
+    files, weights_file = make_pictures(2), str(tmp_path / "weights.npy")
+    for weights in rng.normal(size=(2, 48, 5)):
+        np.save(weights_file, weights)
+        found = Encoder(lambda pictures: pixels(pictures) @ np.load(weights_file)).encode(files)
+        expected = unit(pixels(map(Image.open, files)) @ weights)
+        np.testing.assert_allclose(found.features, expected, atol=1e-6)
+
+
 def test_a_function_that_changes_behind_its_encoder_is_refused(make_pictures):
     offset = [0.0]
     encoder = Encoder(lambda pictures: torch.tensor(np.array(pixels(pictures))) - offset[0])

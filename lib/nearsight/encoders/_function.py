@@ -8,8 +8,8 @@ from PIL import Image
 
 from nearsight._core.arrays import unit_length
 from nearsight._core.errors import NearsightError
-from nearsight._storage.fingerprint import fingerprint
-from nearsight.encoders._samples import are_close, probe_pictures
+from nearsight._storage.fingerprint import digest, fingerprint
+from nearsight.encoders._samples import are_close, probe_pictures, sketch
 from nearsight.media.pictures import MAX_PIXELS
 
 Function = Callable[[list[Image.Image]], Any]
@@ -25,8 +25,10 @@ class PictureFunction:
         named = getattr(function, "func", function)  # functools.partial
         named = named if hasattr(named, "__qualname__") else type(named)
         self._function, self.name = function, f"{named.__module__}:{named.__qualname__}"
-        self.fingerprint = fingerprint(function)
+        code = fingerprint(function)  # before a call, which may fill the function's own caches
         self._probe_features = self._call(probe_pictures())
+        # The same code gives other features if a file of weights that it loads has changed.
+        self.fingerprint = digest(code, np.rint(100 * sketch(self._probe_features)).astype(int))
         self.n_features: int = self._probe_features.shape[1]
 
     def prepare(self, picture: Image.Image) -> Image.Image:

@@ -36,5 +36,9 @@ class LinearCopy(Hasher):
         copy.mean_, copy.n_features_in_ = np.zeros(n_features + 1, np.float32), n_features
         return copy
 
+    def fit(self, X: object, y: object = None) -> Self:
+        """A copy has nothing to learn, but scikit-learn requires this method."""
+        return self
+
     def _embed(self, features: np.ndarray) -> np.ndarray:
         return np.c_[features, np.ones(len(features), np.float32)]

@@ -52,6 +52,7 @@ def frame_gallery(clips: Clips, seed: int, n: int = 3) -> list[Row]:
             {"Later": [(thumbnail(frame), "") for frame in load_frames(item.file, 5)]},
         )
         for item in (test.items[clip] for clip in _draw(test, seed, n))
+        if item.file.exists()  # With a features file, it need not.
     ]
 
 
