@@ -155,9 +155,13 @@ class Encoder:
         """Clones of an estimator share its encoder, so that the network is loaded only once."""
         return self
 
-    @cached_property
+    @property
     def n_features(self) -> int:
         """The length of a feature vector."""
+        return self._n_features
+
+    @cached_property
+    def _n_features(self) -> int:
         if isinstance(self._source, TimmNetwork):  # Its configuration may give another layer's.
             return self._of_frames(probe_pictures()).shape[1]
         return self._source.n_features
