@@ -77,7 +77,7 @@ def test_a_gpu_run_is_recorded_and_judged(host_cupy, monkeypatch, tmp_path):
     (tmp_path / "gpu.json").write_text(json.dumps(record))
     assert gpu.measured_or_recorded(tmp_path / "gpu.json") == record
     assert len(experiments.gpu_table(record)) == 7
-    assert experiments._gpu_claim(record, "ours, CPU", 7, "").dataset == "A card"
+    assert experiments.gpu_claim("", record, "ours, CPU", 7).dataset == "A card"
 
 
 @no_gpu

@@ -23,9 +23,8 @@ PAIRS_PER_BLOCK = 32_768
 def consensus(captions: Iterable[str], m: int) -> int:
     """Find the caption with the largest summed BLEU-4 to the m other captions most like it.
 
-    Letter case and punctuation are ignored. Words are separated by spaces and punctuation, so text
-    in Chinese or Japanese has to be segmented first. Time is quadratic in the number of captions,
-    and memory is linear.
+    Letter case and punctuation are ignored. In Chinese and Japanese, each character counts as a
+    word. Time is quadratic in the number of captions, and memory is linear.
 
     Parameters
     ----------

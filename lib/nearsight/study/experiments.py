@@ -10,39 +10,69 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from nearsight._storage.cache import Arrays, cached
 from nearsight.captioning import ConsensusCaptioner, labels_from_captions
-from nearsight.hashing import ITQ, LSH, SDH, LabelEmbedding
+from nearsight.hashing import LabelEmbedding
 from nearsight.metrics import CaptionScorer
+from nearsight.study.hashers import PAPERS_HASHERS, Family, Hashers
+from nearsight.study.report.claims import gain_text
 from nearsight.study.report.outcome import Outcome
 from nearsight.study.splits import Part
 
-HASHERS = {"LSH": LSH, "ITQ": ITQ, "SDH": SDH}
 N_SHOWN = 5  # neighbours that are kept with each caption, for the galleries
 
 
 @dataclass(frozen=True)
 class Method:
-    """`NN`, `Supervised NN`, or the name of a hasher with its bits."""
+    """`NN`, `Supervised NN`, or the name of a hasher with its bits. `source` makes a user's."""
 
     family: str
     bits: int = 0
+    source: Family | None = None
 
     def __str__(self) -> str:
         return f"{self.family}-{self.bits}" if self.bits else self.family
 
     def estimators(self, seed: int) -> tuple[ConsensusCaptioner, Any]:
         """The captioner, and a transformer that the features pass through first, if any."""
-        if self.bits:
-            hasher = HASHERS[self.family](self.bits, random_state=seed)
+        if self.bits or self.source:
+            hasher = (self.source or PAPERS_HASHERS[self.family]).make(self.bits, seed)
             return ConsensusCaptioner(hasher, random_state=seed), None
         embedding = LabelEmbedding(random_state=seed) if self == SUPERVISED_NN else None
         return ConsensusCaptioner(hasher=None), embedding
 
 
 NN, SUPERVISED_NN = Method("NN"), Method("Supervised NN")
+
+
+def hashing_methods(hashers: Hashers, *lengths: int) -> list[Method]:
+    """Each hasher at each length. One whose length cannot be set comes once."""
+    return [
+        Method(name, bits * family.has_length, family)
+        for bits in lengths
+        for name, family in hashers.items()
+        if family.has_length or bits == lengths[0]
+    ]
+
+
+def paired_table(
+    methods: Sequence[Method], scores: dict[str, np.ndarray], measure: str
+) -> pd.DataFrame:
+    """Each method against each earlier one of the same length, on the same cases."""
+    rows = [
+        {
+            "method": str(later),
+            "against": str(earlier),
+            f"gain in {measure}": gain_text(scores[str(later)] - scores[str(earlier)]),
+        }
+        for position, later in enumerate(methods)
+        for earlier in methods[:position]
+        if later.bits == earlier.bits or not (later.bits and earlier.bits)
+    ]
+    return pd.DataFrame(rows, columns=["method", "against", f"gain in {measure}"])
 
 
 @dataclass(frozen=True)

@@ -78,5 +78,24 @@ def judge(
     return Claim(text, dataset, measure, ratio, low, high, " and ".join(bounds), verdict)
 
 
+@dataclass(frozen=True)
+class Ratio:
+    """Two scores for each of the same cases. A notebook states what it claims of their ratio."""
+
+    dataset: str
+    measure: str
+    ours: ArrayLike
+    other: ArrayLike
+
+    def claim(self, text: str, *, above: float = -np.inf, below: float = np.inf) -> Claim:
+        values = self.dataset, self.measure, self.ours, self.other
+        return judge(text, *values, above=above, below=below)
+
+    def gain_over(self, claimed: float) -> "Ratio":
+        """The difference of the two scores, as a multiple of a claimed one."""
+        gains = np.subtract(self.ours, self.other)
+        return Ratio(self.dataset, f"gain ÷ {claimed}", gains, np.full(len(gains), claimed))
+
+
 def not_measured(text: str, reason: str, needs: str) -> Claim:
     return Claim(text, reason, "not measured", np.nan, np.nan, np.nan, needs, "inconclusive")

@@ -31,4 +31,4 @@ def picture_of(item: Item) -> str:
 
 def strip(items: Sequence[Item]) -> list[tuple[str, str]]:
     """Thumbnails, each described by its first caption."""
-    return [(picture_of(item), item.captions[0]) for item in items]
+    return [(picture_of(item), next(iter(item.captions or item.labels), "")) for item in items]

@@ -1,14 +1,17 @@
 """What one way of captioning achieved on a test split."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from nearsight.datasets import Item
 from nearsight.metrics import CaptionScores
 from nearsight.metrics.java import NO_JAVA, has_java
 from nearsight.metrics.meteor import aligner
 from nearsight.study.report.claims import interval_text
+from nearsight.study.report.recorder import Recorder
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,20 @@ class Outcome:
         seeds = pd.DataFrame(scores.overall for scores in self.scores)
         spread = {"95% interval": interval_text(self.cider), "SD over seeds": seeds["CIDEr"].std()}
         return {"k": self.k, "m": self.m, **seeds.mean(), **spread}
+
+
+def save_runs(
+    recorder: Recorder, dataset: str, items: Sequence[Item], outcomes: Mapping[str, Outcome]
+) -> None:
+    """Keep each method's captions, and each item's CIDEr under each seed, for later comparison."""
+    for method, outcome in outcomes.items():
+        recorder.captions(f"{dataset} {method}", items, outcome.captions)
+    scores = {
+        (method, repeat): run.cider
+        for method, outcome in outcomes.items()
+        for repeat, run in enumerate(outcome.scores)
+    }
+    recorder.item_scores(dataset, [item.id for item in items], "CIDEr", scores)
 
 
 def prepare_to_score() -> None:

@@ -1,7 +1,7 @@
 """Showing a chapter's tables, figures and claims in its notebook."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -10,8 +10,9 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from nearsight._core.markup import templates
+from nearsight.datasets import Item
 from nearsight.study.report.claims import Claim
-from nearsight.study.report.gallery import Grid, Row
+from nearsight.study.report.gallery import Grid, Row, picture_of, strip
 from nearsight.study.report.recorder import Recorder
 from nearsight.study.report.style import as_png
 
@@ -29,6 +30,13 @@ class Page:
     def gallery(self, rows: Sequence[Row]) -> None:
         """Pictures and captions. They belong to their datasets, so they are never published."""
         _show("gallery", rows)
+
+    def neighbours(
+        self, query: Item, lines: dict[str, str], found: Mapping[str, Sequence[Item]]
+    ) -> None:
+        """One picture with labelled lines of text, and labelled strips of other pictures."""
+        strips = {label: strip(items) for label, items in found.items()}
+        self.gallery([Row(picture_of(query), lines, strips)])
 
     def grids(self, grids: Sequence[Grid]) -> None:
         """Search results, which are never published either."""

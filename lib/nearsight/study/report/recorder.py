@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -41,6 +41,17 @@ class Recorder:
         """Save captions in COCO's submission format."""
         text = coco_results([item.id for item in items], captions)
         self._save("captions", name, "json", text.encode())
+
+    def item_scores(
+        self, name: str, ids: Sequence[str], measure: str, scores: Mapping[tuple[str, int], Any]
+    ) -> None:
+        """Save a score for each item, by (method, repeat). The repeats are the run's seeds."""
+        table = pd.concat(
+            pd.DataFrame({"method": method, "repeat": repeat, "id": ids, measure: list(values)})
+            for (method, repeat), values in scores.items()
+        )
+        text = table.map(spreadsheet_text).to_csv(index=False, lineterminator="\n")
+        self._save("scores", name, "csv", text.encode())
 
     def write_record(self) -> None:
         """Leave the record for the runner, which moves it into `record.json`."""

@@ -14,7 +14,7 @@ from pygments.formatters import HtmlFormatter
 from nearsight._core.markup import templates
 from nearsight.study.report.record import Record
 
-FILE_FOLDERS = ("tables", "figures", "captions")
+FILE_FOLDERS = ("tables", "figures", "captions", "scores")
 
 
 class _Renderer(IPythonRenderer):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from nearsight.study.report.claims import Claim, gain_text, interval_text, judge
+from nearsight.study.report.claims import Ratio, gain_text, interval_text
 
 PAPER = "the paper's method"
 
@@ -39,10 +39,9 @@ def first_and_best(steps: Sequence[Step]) -> tuple[Step, Step]:
     return steps[0], [step for step in steps if step.is_kept][-1]
 
 
-def beats_the_paper(task: str, dataset: str, measure: str, steps: Sequence[Step]) -> Claim:
+def best_over_paper(dataset: str, measure: str, steps: Sequence[Step]) -> Ratio:
     paper, best = first_and_best(steps)
-    text = f"{task}: the best method beats the paper's"
-    return judge(text, dataset, f"{measure}, best ÷ paper", best.scores, paper.scores, above=1)
+    return Ratio(dataset, f"{measure}, best ÷ paper", best.scores, paper.scores)
 
 
 def summary(task: str, dataset: str, measure: str, steps: Sequence[Step]) -> str:

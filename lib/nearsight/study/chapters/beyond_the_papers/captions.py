@@ -31,6 +31,7 @@ from nearsight.study.chapters.beyond_the_papers.costs import picture_ms, text_ms
 from nearsight.study.inputs import Inputs
 from nearsight.study.report.claims import gain_text
 from nearsight.study.report.gallery import Row, picture_of
+from nearsight.study.report.recorder import Recorder
 from nearsight.study.splits import open_dataset
 
 COSINES = (1, 0.9999, 0.998, 0.9)  # with the exact features, as faster encoding leaves them
@@ -179,6 +180,14 @@ def ablate(task: Task, paper_encoder: Encoder) -> list[Step]:
             steps.append(Step(name, scores["test"].cider, columns, is_kept))
             bar.update()
     return steps
+
+
+def save(recorder: Recorder, task: Task, steps: Sequence[Step]) -> None:
+    recorder.captions(task.name, task.test, [result.caption for result in task.best])
+    for step, step_captions in task.captions.items():
+        recorder.captions(f"{task.name} {step}", task.test, step_captions)
+    scores = {(step.name, 0): step.scores for step in steps}
+    recorder.item_scores(task.name, [item.id for item in task.test], "CIDEr", scores)
 
 
 def table_caption(task: Task) -> str:

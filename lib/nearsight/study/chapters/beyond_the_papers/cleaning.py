@@ -14,9 +14,10 @@ from nearsight.captioning import Captioner, Corpus
 from nearsight.datasets import Item
 from nearsight.media import load_picture
 from nearsight.study.chapters.beyond_the_papers.captions import Task, texts
-from nearsight.study.report.claims import Claim, gain_text, judge
+from nearsight.study.report.claims import gain_text
+from nearsight.study.report.claims import Ratio
 
-WRONG, WON_BACK = 0.3, 0.8
+WRONG = 0.3
 REMEDIES = {"removed": False, "moved": True}
 EDITS: dict[str, tuple[Callable[[Image.Image], Image.Image], int]] = {  # and its JPEG quality
     "saved at quality 40": (lambda image: image, 40),
@@ -125,16 +126,9 @@ def cider_table(result: Cleaning) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def claims(result: Cleaning) -> list[Claim]:
-    """Won ≥ 80% of lost, rearranged so that no mean that may be near 0 is divided by."""
-    return [
-        judge(
-            f"With misfits {remedy}, {method} wins back {WON_BACK:.0%} of the CIDEr it lost",
-            result.name,
-            f"CIDEr, cleaned ÷ ({WON_BACK:g} intact + {1 - WON_BACK:.1f} spoilt)",
-            scores[remedy],
-            WON_BACK * scores["intact"] + (1 - WON_BACK) * scores["spoilt"],
-            above=1,
-        )
-        for (method, scores), remedy in product(result.cider.items(), REMEDIES)
-    ]
+def won_back(result: Cleaning, method: str, remedy: str, share: float) -> Ratio:
+    """Above 1 if this share of the lost CIDEr is won back. No mean near 0 is divided by."""
+    scores = result.cider[method]
+    measure = f"CIDEr, cleaned ÷ ({share:g} intact + {1 - share:.1f} spoilt)"
+    needed = share * scores["intact"] + (1 - share) * scores["spoilt"]
+    return Ratio(result.name, measure, scores[remedy], needed)

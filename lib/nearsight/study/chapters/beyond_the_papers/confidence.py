@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from nearsight.captioning import RidgeCaptioner
 from nearsight.datasets import Item
 from nearsight.study.chapters.beyond_the_papers.captions import Task
-from nearsight.study.report.claims import Claim, judge
+from nearsight.study.report.claims import Ratio
 from nearsight.study.report.style import BLACK, GREEN, GREY, panels, shared_legend, styled
 
 HIGHER_THRESHOLDS = (0.1, 0.5)
@@ -56,9 +56,8 @@ def refusals(task: Task, others: Mapping[str, Sequence[Item]]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def claim(task: Task) -> Claim:
+def confident_half(task: Task) -> Ratio:
     confidence, cider = _outcomes(task)
     kept = np.zeros(len(cider))
     kept[np.argsort(-confidence, kind="stable")[: len(cider) // 2]] = len(cider) / (len(cider) // 2)
-    text, measure = "The more confident half gets better captions", "CIDEr, that half ÷ all"
-    return judge(text, task.name, measure, kept * cider, cider, above=1)
+    return Ratio(task.name, "CIDEr, that half ÷ all", kept * cider, cider)

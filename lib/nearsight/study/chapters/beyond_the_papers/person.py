@@ -11,7 +11,7 @@ from nearsight.captioning.words import plain_words
 from nearsight.metrics import CaptionScorer
 from nearsight.study.chapters.beyond_the_papers.ablation import PAPER
 from nearsight.study.chapters.beyond_the_papers.captions import Task
-from nearsight.study.report.claims import Claim, interval_text, judge
+from nearsight.study.report.claims import Ratio, interval_text
 
 
 @dataclass(frozen=True)
@@ -77,18 +77,12 @@ def table(task: Task, trials: Sequence[Trial]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def claims(task: Task, trials: Sequence[Trial]) -> list[Claim]:
-    if not trials:
-        return []
-    paper, best, person = trials
+def cider_ratio(task: Task, trials: Sequence[Trial]) -> Ratio:
+    _, best, person = trials
+    return Ratio(task.name, "CIDEr, best ÷ person", best.cider, person.cider)
+
+
+def rarity_ratio(task: Task, trials: Sequence[Trial]) -> Ratio:
+    paper, best, _ = trials
     bits = (_mean_idf(task, trial.captions) for trial in (best, paper))
-    return [
-        judge(
-            "Its CIDEr is as good as a person's",
-            *(task.name, "CIDEr, best ÷ person", best.cider, person.cider),
-            above=0.95,
-        ),
-        judge(
-            "Its words are no blander", task.name, "bits a word, best ÷ paper", *bits, above=0.95
-        ),
-    ]
+    return Ratio(task.name, "bits a word, best ÷ paper", *bits)

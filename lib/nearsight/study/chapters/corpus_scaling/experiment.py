@@ -14,7 +14,7 @@ from nearsight.captioning import Captioner, Corpus
 from nearsight.captioning.database import CorpusDatabase
 from nearsight.encoders import Encoder
 from nearsight.metrics import CaptionScorer
-from nearsight.study.report.claims import AS_GOOD, Claim, judge
+from nearsight.study.report.claims import Ratio
 from nearsight.study.splits import FRAMES, Clips, Part
 from nearsight.study.timing import array_bytes
 
@@ -99,29 +99,12 @@ def _cider(runs: pd.DataFrame, step: int) -> np.ndarray:
     )
 
 
-def claims(scores: pd.DataFrame) -> list[Claim]:
-    verdicts = []
-    for (dataset, corpus), runs in scores.groupby(["dataset", "corpus"], sort=False):
-        first, last, refitted = (_cider(runs, step) for step in (1, STEPS, REFIT))
-        verdicts += [
-            judge(
-                f"More of {corpus} helps at once",
-                dataset,
-                f"CIDEr, step {STEPS} ÷ step 1",
-                last,
-                first,
-                above=1,
-            ),
-            judge(
-                f"Our addition: {corpus} does as well without a refit",
-                dataset,
-                "CIDEr, added ÷ refitted",
-                last,
-                refitted,
-                above=AS_GOOD,
-            ),
-        ]
-    return verdicts
+def growth_ratio(dataset: str, runs: pd.DataFrame) -> Ratio:
+    return Ratio(dataset, f"CIDEr, step {STEPS} ÷ step 1", _cider(runs, STEPS), _cider(runs, 1))
+
+
+def refit_ratio(dataset: str, runs: pd.DataFrame) -> Ratio:
+    return Ratio(dataset, "CIDEr, added ÷ refitted", _cider(runs, STEPS), _cider(runs, REFIT))
 
 
 def finding(scores: pd.DataFrame) -> str:

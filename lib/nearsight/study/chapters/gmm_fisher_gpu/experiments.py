@@ -15,7 +15,7 @@ from nearsight.fisher import GaussianMixture, fisher_vectors
 from nearsight.fisher.em import em_iteration
 from nearsight.study.chapters.gmm_fisher_gpu import speed
 from nearsight.study.chapters.gmm_fisher_gpu.workload import PAPER_POINTS, D, Workload
-from nearsight.study.report.claims import Claim, judge, not_measured
+from nearsight.study.report.claims import Claim, Ratio, judge, not_measured
 from nearsight.study.timing import race
 
 BYTE_SCALE = 512  # SIFT descriptors are usually scaled to this length and stored as bytes.
@@ -103,74 +103,40 @@ def gpu_label(record: Record) -> str:
     return "The GPU rows are from {gpu} beside {cpu}, at commit {commit}.".format(**record)
 
 
-def claims(
-    work: Workload, underflows: pd.DataFrame, cutoff_table: pd.DataFrame, record: Record
-) -> list[Claim]:
-    def by_point(rows: pd.DataFrame, column: str) -> np.ndarray:
-        return rows.groupby("point")[column].mean().to_numpy()
+def ratios(
+    work: Workload, underflows: pd.DataFrame, cutoff_table: pd.DataFrame
+) -> dict[str, Ratio]:
+    """What the claims about underflow, sparsity and the time of a fit are judged on."""
 
-    smallest_k = underflows[underflows.K == underflows.K.min()]
-    largest_k = underflows[underflows.K == underflows.K.max()]
-    errors = by_point(largest_k, "error")
+    def by_point(k: int, column: str) -> np.ndarray:
+        return underflows[underflows.K == k].groupby("point")[column].mean().to_numpy()
+
+    def ratio(measure: str, ours: Any, other: Any) -> Ratio:
+        return Ratio(work.name, measure, *np.broadcast_arrays(ours, other))
+
+    few, many = underflows.K.min(), underflows.K.max()
+    lost = by_point(many, "float32")
     density = cutoff_table[cutoff_table["cut-off"] == "0"]["non-zero entries"]
-    name, step = work.name, em_iteration(work.points(TIMED_POINTS), work.mixture(), "cpu")
+    step = em_iteration(work.points(TIMED_POINTS), work.mixture(), "cpu")
     fit_seconds = ITERATIONS * race({"": step}, 5)[""] * PAPER_POINTS / TIMED_POINTS
-    return [
-        judge(
-            "Plain float32 densities underflow",
-            name,
-            "share of points lost",
-            by_point(largest_k, "float32"),
-            np.ones(len(errors)),
-            above=0,
-        ),
-        judge(
-            "They underflow more with many Gaussians",
-            name,
-            f"points lost, K = {underflows.K.max()} ÷ K = {underflows.K.min()}",
-            by_point(largest_k, "float32"),
-            by_point(smallest_k, "float32"),
-            above=1,
-        ),
-        judge(
-            "Logarithms are not enough to prevent it",
-            name,
-            "error of log-domain posteriors ÷ 0.001",
-            errors,
-            np.full(len(errors), 1e-3),
-            above=1,
-        ),
-        judge(
-            "Uncut Fisher vectors are far from sparse",
-            name,
-            "share of non-zero entries",
-            density,
-            np.ones(len(density)),
-            above=0.9,
-        ),
-        judge(
-            "Our addition: this CPU fits 3 million points within the 20 minutes of the paper's GPU",
-            name,
-            f"20 minutes ÷ {ITERATIONS} iterations, scaled from {TIMED_POINTS:,} points",
-            np.full(len(fit_seconds), PAPER_SECONDS),
-            fit_seconds,
-            above=1,
-        ),
-        _gpu_claim(record, "ours, CPU", 7, "a tuned CPU"),
-        _gpu_claim(record, "plain loops", 44, "the same algorithm on a CPU"),
-    ]
+    fit_measure = f"20 minutes ÷ {ITERATIONS} iterations, scaled from {TIMED_POINTS:,} points"
+    return {
+        "lost": ratio("share of points lost", lost, 1),
+        "lost by K": ratio(f"points lost, K = {many} ÷ K = {few}", lost, by_point(few, "float32")),
+        "error": ratio("error of log-domain posteriors ÷ 0.001", by_point(many, "error"), 1e-3),
+        "density": ratio("share of non-zero entries", density, 1),
+        "fit": ratio(fit_measure, PAPER_SECONDS, fit_seconds),
+    }
 
 
-def _gpu_claim(record: Record, baseline: str, factor: int, description: str) -> Claim:
-    text = f"A GPU encodes {factor} times faster than {description}"
+def gpu_claim(text: str, record: Record, baseline: str, above: float) -> Claim:
+    """A bound on the baseline's time to encode, divided by the GPU's."""
     if not record:
-        return not_measured(text, "no GPU", f"> {factor}")
+        return not_measured(text, "no GPU", f"> {above}")
     rows = (row for row in record["comparisons"] if row["task"] == speed.ENCODING)
     seconds = {row["rival"]: row["seconds"] for row in rows}
     measure = f"time of {baseline} ÷ ours, GPU"
-    return judge(
-        text, record["gpu"], measure, seconds[baseline], seconds["ours, GPU"], above=factor
-    )
+    return judge(text, record["gpu"], measure, seconds[baseline], seconds["ours, GPU"], above=above)
 
 
 def finding(times: pd.DataFrame, sizes: Mapping[str, Sequence[int]], record: Record) -> str:

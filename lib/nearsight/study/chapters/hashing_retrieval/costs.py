@@ -16,7 +16,7 @@ from nearsight._core.progress import progress
 from nearsight._core.threads import spans, thread_count
 from nearsight.hashing import FloatIndex, HammingIndex
 from nearsight.study.report import style
-from nearsight.study.report.claims import Claim, judge
+from nearsight.study.report.claims import Ratio
 from nearsight.study.timing import array_bytes, race
 
 FC7 = 4096
@@ -103,16 +103,12 @@ def plot_times(times: pd.DataFrame) -> Figure:
     return figure
 
 
-def claims(sizes: pd.DataFrame, times: pd.DataFrame, items: int) -> list[Claim]:
-    """The abstract's 1/256 of the memory (to within 1%) and 1/64 of the time."""
+def memory_ratio(sizes: pd.DataFrame) -> Ratio:
     size = sizes.set_index("stored as")["bytes an item"]
-    text, measure = "512-bit codes take 1/256 of the memory", "bytes, floats ÷ codes"
-    verdicts = [judge(text, "random vectors", measure, [size[FLOATS]], [size[CODES]], above=253)]
-    for batch, runs_of_batch in times[times["items"] == items].groupby("batch"):
-        how = "one query at a time" if batch == 1 else f"{batch} queries at once"
-        text, data = f"Search is 64 times faster, {how}", f"{items:,} random vectors"
-        floats, codes = (
-            runs_of_batch[runs_of_batch["search"] == name]["ms"] for name in (FLOATS, CODES)
-        )
-        verdicts.append(judge(text, data, "time, floats ÷ codes", floats, codes, above=64))
-    return verdicts
+    return Ratio("random vectors", "bytes, floats ÷ codes", [size[FLOATS]], [size[CODES]])
+
+
+def time_ratio(times: pd.DataFrame, items: int, batch: int) -> Ratio:
+    runs = times[(times["items"] == items) & (times["batch"] == batch)]
+    floats, codes = (runs[runs["search"] == name]["ms"] for name in (FLOATS, CODES))
+    return Ratio(f"{items:,} random vectors", "time, floats ÷ codes", floats, codes)

@@ -8,32 +8,36 @@ import pandas as pd
 from nearsight._core.progress import progress
 from nearsight.metrics import CaptionScorer
 from nearsight.study.experiments import (
-    HASHERS,
     NN,
     SUPERVISED_NN,
     Method,
+    hashing_methods,
     outcome_of,
+    paired_table,
     predict,
     predict_grid,
 )
-from nearsight.study.report.claims import AS_GOOD, Claim, judge
+from nearsight.study.hashers import PAPERS_HASHERS, Hashers
+from nearsight.study.report.claims import Ratio
 from nearsight.study.report.gallery import Row, picture_of, strip
-from nearsight.study.report.outcome import Outcome, scores_caption
+from nearsight.study.report.outcome import Outcome, save_runs, scores_caption
+from nearsight.study.report.recorder import Recorder
 from nearsight.study.runner.profiles import Profile
 from nearsight.study.splits import Splits
 
-HOLDS, COLLAPSES = 0.9, 0.8  # shares of its long codes' CIDEr that a hasher keeps with short ones
+HELD_OUT = "Held-out reference"
 
 
-def methods(profile: Profile) -> list[Method]:
-    lengths = (profile.long_bits, profile.short_bits)
-    return [NN, SUPERVISED_NN, *(Method(name, bits) for bits in lengths for name in HASHERS)]
+def methods(profile: Profile, hashers: Hashers) -> list[Method]:
+    return [NN, SUPERVISED_NN, *hashing_methods(hashers, profile.long_bits, profile.short_bits)]
 
 
-def sweep(photos: Splits, profile: Profile, seed: int) -> pd.DataFrame:
+def sweep(
+    photos: Splits, profile: Profile, seed: int, hashers: Hashers = PAPERS_HASHERS
+) -> pd.DataFrame:
     """Every method's scores on the tuning split, for every k and m."""
     settings, runs = [], []
-    for method in methods(profile):
+    for method in methods(profile, hashers):
         grid = predict_grid(method, photos.train, photos.tune, seed, profile.ks, profile.ms)
         for (k, m), captions in grid.items():
             settings.append({"method": str(method), "k": k, "m": m})
@@ -50,13 +54,17 @@ def best_setting(tuning: pd.DataFrame) -> tuple[int, int]:
 
 
 def evaluate(
-    photos: Splits, profile: Profile, tuning: pd.DataFrame, seeds: Sequence[int]
+    photos: Splits,
+    profile: Profile,
+    tuning: pd.DataFrame,
+    seeds: Sequence[int],
+    hashers: Hashers = PAPERS_HASHERS,
 ) -> dict[str, Outcome]:
     """The baselines, and each method at the k and m of its best tuning CIDEr."""
     scorer = CaptionScorer(photos.test.references)
     outcomes = {}
-    with progress(len(methods(profile)), "Testing", "methods") as bar:
-        for method in methods(profile):
+    with progress(len(methods(profile, hashers)), "Testing", "methods") as bar:
+        for method in methods(profile, hashers):
             k, m = best_setting(tuning[tuning["method"] == str(method)])
             runs = [
                 predict(method, photos.train, photos.test, seed, k, m)
@@ -94,7 +102,7 @@ def _human(photos: Splits) -> dict[str, Outcome]:
         )
         for turn in range(min(5, *map(len, references)))
     ]
-    return {"Held-out reference": Outcome(scores, [captions[0] for captions in references])}
+    return {HELD_OUT: Outcome(scores, [captions[0] for captions in references])}
 
 
 def score_table(outcomes: dict[str, Outcome]) -> pd.DataFrame:
@@ -125,32 +133,27 @@ def examples(photos: Splits, outcome: Outcome, cases: np.ndarray) -> list[Row]:
     ]
 
 
-def claims(dataset: str, outcomes: dict[str, Outcome], profile: Profile) -> list[Claim]:
-    def compare(text: str, first: Method, second: Method, **bounds: float) -> Claim:
-        ciders = (outcomes[str(method)].cider for method in (first, second))
-        return judge(text, dataset, f"CIDEr, {first} ÷ {second}", *ciders, **bounds)
-
-    lsh, itq, sdh = (Method(name, profile.long_bits) for name in HASHERS)
-    short = profile.short_bits
-    return [
-        *(
-            compare(f"{method.family} is as good as NN", method, NN, above=AS_GOOD)
-            for method in (lsh, itq, sdh)
-        ),
-        compare("SDH beats ITQ", sdh, itq, above=1),
-        compare("ITQ beats LSH", itq, lsh, above=1),
-        compare(f"At {short} bits SDH holds", Method("SDH", short), sdh, above=HOLDS),
-        compare(f"At {short} bits LSH collapses", Method("LSH", short), lsh, below=COLLAPSES),
-        compare("Our control: labels help without hashing", SUPERVISED_NN, NN, above=1),
-        compare("Our control: SDH is as good as NN with labels", sdh, SUPERVISED_NN, above=AS_GOOD),
-    ]
+def paired_cider(outcomes: dict[str, Outcome], profile: Profile, hashers: Hashers) -> pd.DataFrame:
+    compared = [method for method in methods(profile, hashers) if method != SUPERVISED_NN]
+    return paired_table(
+        compared, {name: result.cider for name, result in outcomes.items()}, "CIDEr"
+    )
 
 
-def finding(dataset: str, outcomes: dict[str, Outcome], bits: int) -> str:
+def save(recorder: Recorder, photos: Splits, outcomes: dict[str, Outcome]) -> None:
+    methods = {name: outcome for name, outcome in outcomes.items() if name != HELD_OUT}
+    save_runs(recorder, photos.name, photos.test.items, methods)
+
+
+def cider_ratio(dataset: str, outcomes: dict[str, Outcome], ours: str, other: str) -> Ratio:
+    return Ratio(dataset, f"CIDEr, {ours} ÷ {other}", outcomes[ours].cider, outcomes[other].cider)
+
+
+def finding(dataset: str, outcomes: dict[str, Outcome], hashed: Sequence[Method]) -> str:
     cider = {name: f"{outcome.cider.mean():.3f}" for name, outcome in outcomes.items()}
+    scores = ", ".join(f"{method} {cider[str(method)]}" for method in hashed)
     return (
         f"On the {len(outcomes['NN'].captions):,} test pictures of {dataset}, exact search scores "
-        f"CIDEr {cider['NN']}. At {bits} bits LSH scores {cider[f'LSH-{bits}']}, ITQ "
-        f"{cider[f'ITQ-{bits}']} and SDH {cider[f'SDH-{bits}']}; exact search with SDH's labels "
-        f"scores {cider['Supervised NN']}."
+        f"CIDEr {cider['NN']}, and with SDH's labels {cider['Supervised NN']}. The hashers score: "
+        f"{scores}."
     )

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from nearsight.datasets.documents import LANGUAGES
 from nearsight.media.thumbnails import picture_or_blank
+from nearsight.search import Ranking
 from nearsight.study.chapters.image_search.judged import Judged
 from nearsight.study.chapters.image_search.stages import (
     AGGREGATES,
@@ -20,8 +21,10 @@ from nearsight.study.chapters.image_search.stages import (
     VISUAL,
     Stage,
 )
-from nearsight.study.report.claims import Claim, gain_text, interval_text, judge
+from nearsight.study.report.claims import gain_text, interval_text
 from nearsight.study.report.gallery import Grid
+from nearsight.study.report.claims import Ratio
+from nearsight.study.report.recorder import Recorder
 from nearsight.study.report.style import (
     BLACK,
     BLUE,
@@ -35,7 +38,6 @@ from nearsight.study.report.style import (
 
 Stages = Mapping[str, Stage]
 LANGUAGE_NAMES = {"en": "English", "de": "German", "fr": "French"}
-VISUAL_GAIN = 0.003
 CAVEATS = {
     "multi30k": "Its topics are model-written. A photo counts as relevant if three of its five "
     "English captions match a topic's keywords, which favours English keyword search. Its file "
@@ -170,35 +172,30 @@ def grids(data: Judged, stages: Stages, n: int = 10) -> list[Grid]:
     return result
 
 
-def claims(data: Judged, stages: Stages) -> list[Claim]:
-    def better(text: str, ours: pd.DataFrame, other: pd.DataFrame, measure: str) -> Claim:
-        return judge(text, data.name, f"MAP, {measure}", ours.MAP, other.MAP, above=1)
-
-    bm25, before, feedback, visual = (
-        stages[name].scores for name in (BM25, SYNONYMS, FEEDBACK, VISUAL)
-    )
-    result = [better("Feedback improves the text search", feedback, before, "after ÷ before")]
-    if not stages[VISUAL].skipped:
-        gains, text = visual.MAP - feedback.MAP, f"Visual feedback adds {VISUAL_GAIN} MAP or more"
-        claimed = np.full(len(gains), VISUAL_GAIN)
-        result.append(
-            better("Visual feedback improves it further", visual, feedback, "after ÷ before")
-        )
-        result.append(judge(text, data.name, f"gain ÷ {VISUAL_GAIN}", gains, claimed, above=1))
-    if len(data.languages) > 1:
-        alone, total = (
-            data.scores(BARE, ("en",)),
-            data.scores(BARE | {"aggregate": "sum", "normalise": False}),
-        )
-        result.append(
-            better("Our addition: three languages beat English", bm25, alone, "all ÷ English")
-        )
-        result.append(
-            better(
-                "Our addition: a plain sum is not the best aggregate", bm25, total, "chosen ÷ sum"
+def hits_by_stage(data: Judged, rankings: Mapping[str, Ranking], first: int, last: int) -> Grid:
+    """The hits of some ranks after each stage. Those that the stage moved up are marked."""
+    strips, before = {}, dict[int, int]()
+    for stage, ranking in rankings.items():
+        ranks = {number: rank for rank, number in enumerate(ranking.documents.tolist())}
+        strips[stage] = [
+            (
+                picture_or_blank(data.documents[number].file),
+                " / ".join(data.documents[number].texts.values())[:300],
+                bool(before) and ranks[number] < before.get(number, len(ranks)),
             )
-        )
-    return result
+            for number in list(ranks)[first - 1 : last]
+        ]
+        before = ranks
+    return Grid(f"Hits {first} to {last}", strips)
+
+
+def save(recorder: Recorder, data: Judged, stages: Stages) -> None:
+    scores = {(name, 0): stage.scores["MAP"] for name, stage in stages.items()}
+    recorder.item_scores(data.name, list(data.topics), "AP", scores)
+
+
+def map_ratio(data: Judged, ours: pd.DataFrame, other: pd.DataFrame, measure: str) -> Ratio:
+    return Ratio(data.name, f"MAP, {measure}", ours["MAP"], other["MAP"])
 
 
 def finding(data: Judged, stages: Stages) -> str:

@@ -19,8 +19,9 @@ from nearsight.study.chapters.kernel_svm.runs import (
     Run,
     kernel_names,
 )
-from nearsight.study.report.claims import Claim, judge, mean_interval
+from nearsight.study.report.claims import Ratio, mean_interval
 from nearsight.study.report.gallery import Row, picture_of
+from nearsight.study.report.recorder import Recorder
 from nearsight.study.timing import race
 
 Runs = Mapping[str, Run]
@@ -128,23 +129,14 @@ def examples(data: Measured, runs: Runs, seed: int, n: int = 6) -> list[Row]:
     ]
 
 
-def claims(data: Measured, runs: Runs) -> list[Claim]:
-    def better(text: str, ours: str, other: str) -> Claim:
-        pair = (precisions(data, runs[name]) for name in (ours, other))
-        return judge(text, data.name, f"MAP, {ours} ÷ {other}", *pair, above=1)
+def save(recorder: Recorder, data: Measured, runs: Runs) -> None:
+    scores = {(name, 0): by_concept(data.test_truth, run.scores) for name, run in runs.items()}
+    recorder.item_scores(data.name, data.concepts, "AP", scores)
 
-    result = [better("Tags add to pixels", BEST, "visual, weighted")]
-    for kernels, gain, words in (
-        ("visual + text", 0.018, "With text"),
-        ("visual", 0.003, "Without text"),
-    ):
-        names = f"{kernels}, weighted", f"{kernels}, averaged"
-        gains = np.subtract(*(precisions(data, runs[name]) for name in names))
-        text, claimed = f"{words}, weighting adds {gain} MAP or more", np.full(len(gains), gain)
-        result.append(better(f"{words}, weighting beats averaging", *names))
-        result.append(judge(text, data.name, f"gain ÷ {gain}", gains, claimed, above=1))
-    result.append(better("Distance kernels beat Fisher kernels", FLOATS, LINEAR))
-    return result
+
+def map_ratio(data: Measured, runs: Runs, ours: str, other: str) -> Ratio:
+    pair = (precisions(data, runs[name]) for name in (ours, other))
+    return Ratio(data.name, f"MAP, {ours} ÷ {other}", *pair)
 
 
 def finding(data: Measured, runs: Runs) -> str:

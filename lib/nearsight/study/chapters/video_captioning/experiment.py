@@ -11,9 +11,10 @@ from nearsight.media import load_frames
 from nearsight.media.thumbnails import thumbnail
 from nearsight.metrics import CaptionScorer
 from nearsight.study.experiments import NN, Method, outcome_of, predict
-from nearsight.study.report.claims import AS_GOOD, Claim, judge
+from nearsight.study.report.claims import AS_GOOD, Ratio
 from nearsight.study.report.gallery import Row, picture_of, strip
-from nearsight.study.report.outcome import Outcome, scores_caption
+from nearsight.study.report.outcome import Outcome, save_runs, scores_caption
+from nearsight.study.report.recorder import Recorder
 from nearsight.study.splits import FRAMES, Clips, Part
 
 CLIPS = "clips"
@@ -122,42 +123,28 @@ def worst_cases(results: Results, n: int = 3) -> list[Row]:
     ]
 
 
-def claims(results: Results) -> list[Claim]:
-    def compare(text: str, first: tuple[str, str], second: tuple[str, str], above: float) -> Claim:
-        differing = 1 if first[0] == second[0] else 0
-        measure = f"CIDEr, {first[differing]} ÷ {second[differing]}"
-        ciders = (results.hashed[key].cider for key in (first, second))
-        return judge(text, results.clips.name, measure, *ciders, above=above)
+def save(recorder: Recorder, results: Results) -> None:
+    runs = {
+        f"{search} from {corpus}, {frame} frame": outcome
+        for search, outcomes in (("SDH", results.hashed), ("NN", results.exact))
+        for (corpus, frame), outcome in outcomes.items()
+    }
+    save_runs(recorder, results.clips.name, results.test.items, runs)
 
-    verdicts = [
-        compare(
-            f"The first frame is as good as the middle one, from {name}",
-            (name, "first"),
-            (name, "middle"),
-            AS_GOOD,
-        )
-        for name in (CLIPS, *results.images)
-    ]
-    in_domain = (CLIPS, "middle")
-    for name, part in results.images.items():
-        times = len(part) / len(results.clips.train["middle"])
-        text = f"In-domain clips beat {name}, which has {times:.1f} times the items"
-        verdicts.append(compare(text, in_domain, (name, "middle"), 1))
-    for name in results.images:
-        verdicts.append(
-            compare(
-                f"Our addition: mixing {name} into the clips helps",
-                (f"{CLIPS} + {name}", "middle"),
-                in_domain,
-                1,
-            )
-        )
-    return verdicts
+
+def frame_ratio(results: Results, corpus: str) -> Ratio:
+    first, middle = (results.hashed[corpus, frame].cider for frame in FRAMES)
+    return Ratio(results.clips.name, "CIDEr, first ÷ middle", first, middle)
+
+
+def corpus_ratio(results: Results, ours: str, other: str) -> Ratio:
+    ciders = (results.hashed[corpus, "middle"].cider for corpus in (ours, other))
+    return Ratio(results.clips.name, f"CIDEr, {ours} ÷ {other}", *ciders)
 
 
 def resolution(results: Results) -> str:
     """What a test split of this size can and cannot show."""
-    frames = claims(results)[0]
+    frames = frame_ratio(results, CLIPS).claim("")
     half_width, margin = (frames.high - frames.low) / 2, 1 - AS_GOOD
     text = (
         f"Its {len(results.test):,} test clips fix the ratio of first to middle "
