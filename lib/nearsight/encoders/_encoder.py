@@ -20,7 +20,8 @@ from nearsight._core.threads import spans, thread_count
 from nearsight._parallel.cluster import current_workers, spread
 from nearsight._storage.cache import Cache
 from nearsight._storage.fingerprint import digest
-from nearsight.encoders.catalogue import BATCH_SIZES, DECODED_SIDE, NETWORKS
+from nearsight.encoders import _timm
+from nearsight.encoders.catalogue import BATCH_SIZES, NETWORKS, SIDE, Network
 from nearsight.media.files import content_id, is_clip, iterate_frames
 from nearsight.media.frames import Frame, check_frame, moments
 
@@ -107,15 +108,20 @@ class Encoder:
     def __init__(
         self, name: str = "resnet50", *, weights: str | Path | None = None, device: str = "auto"
     ) -> None:
-        self._network = choose(NETWORKS, name, "encoder")
+        self._network: Network | _timm.TimmNetwork = (
+            _timm.TimmNetwork(name)
+            if name.startswith(_timm.PREFIX)
+            else choose(NETWORKS, name, "encoder")
+        )
         if weights is not None and name != "vgg16":
             raise NearsightError(f"Only vgg16 takes a file of weights; {name} downloads its own.")
         self.name = name
-        self.n_features = self._network.n_features
         self._weights = None if weights is None else expanded(weights)
         self._requested_device = device
-        self.fingerprint = digest(
-            astuple(self._network), self._weights and content_id(self._weights)
+        self.fingerprint = (
+            digest(astuple(self._network), self._weights and content_id(self._weights))
+            if isinstance(self._network, Network)
+            else self._network.fingerprint
         )
 
     def __repr__(self) -> str:
@@ -132,6 +138,13 @@ class Encoder:
     def __sklearn_clone__(self) -> Self:
         """Clones of an estimator share its encoder, so that the network is loaded only once."""
         return self
+
+    @cached_property
+    def n_features(self) -> int:
+        """The length of a feature vector."""
+        if isinstance(self._network, Network):
+            return self._network.n_features
+        return self._of_frames([Image.new("RGB", (SIDE, SIDE), "grey")]).shape[1]
 
     @cached_property
     def _device(self) -> str:
@@ -246,7 +259,7 @@ class Encoder:
             except UnreadableFile as error:
                 skipped[position] = str(error)
 
-        cache = Cache(f"features-{self.name}", self.fingerprint)
+        cache = Cache(f"features-{self.name.partition('/')[0]}", self.fingerprint)
         for key, value in cache.get(list(positions_by_key), self._is_feature_row):
             features[positions_by_key.pop(key)] = np.frombuffer(value, "<f4")
         advance(len(paths) - len(positions_by_key))
@@ -332,7 +345,8 @@ class Encoder:
                 yield pictures, causes
 
     def _prepare(self, file: Path, frame: Frame) -> np.ndarray:
-        return np.stack(list(map(self._network.prepare, iterate_frames(file, frame, DECODED_SIDE))))
+        frames = iterate_frames(file, frame, self._network.decoded_side)
+        return np.stack(list(map(self._network.prepare, frames)))
 
     def _of_frames(self, frames: Sequence[Image.Image]) -> np.ndarray:
         """Return one row for frames in memory. It is not cached, since there is no file."""
@@ -360,6 +374,6 @@ def _on_worker(
 @lru_cache(2)
 def _kept_encoder(name: str, weights: Path | None, device: str, fingerprint: str) -> Encoder:
     encoder = Encoder(name, weights=weights, device=device)
-    if weights and encoder.fingerprint != fingerprint:
-        raise UnreadableFile(weights, "it has other contents")
+    if encoder.fingerprint != fingerprint:
+        raise UnreadableFile(weights or Path(name), "it has other contents")
     return encoder

@@ -1,6 +1,7 @@
 """The available networks and their preprocessing. This module does not import torch."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from PIL import Image
@@ -25,6 +26,7 @@ class Network:
     resampling: Image.Resampling = Image.Resampling.BICUBIC
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     deviation: tuple[float, ...] = (0.229, 0.224, 0.225)
+    decoded_side: ClassVar[int] = DECODED_SIDE
 
     def prepare(self, picture: Image.Image) -> np.ndarray:
         """Convert an RGB picture to a standardised float32 array of shape (224, 224, 3)."""

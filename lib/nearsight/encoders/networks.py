@@ -12,13 +12,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from nearsight._core.errors import NearsightError
+from nearsight.encoders._timm import TimmNetwork
 from nearsight.encoders.catalogue import Network
 from nearsight.encoders.speed import Run, SpeedUp, suited
 
 N_TOKENS = 64
 
 
-def _vgg16(network: Network, weights: Path | None) -> torch.nn.Module:
+def _vgg16(network: Network | TimmNetwork, weights: Path | None) -> torch.nn.Module:
     """Load VGG16 up to fc7 and its ReLU, without torchvision's last dropout and fc8."""
     from torchvision.models import vgg16
 
@@ -43,7 +44,7 @@ def _vgg16(network: Network, weights: Path | None) -> torch.nn.Module:
     return model.float()
 
 
-def _timm(network: Network, weights: Path | None) -> torch.nn.Module:
+def _timm(network: Network | TimmNetwork, weights: Path | None) -> torch.nn.Module:
     """Load a timm network whose output is its last feature map after global pooling."""
     import timm
 
@@ -51,7 +52,9 @@ def _timm(network: Network, weights: Path | None) -> torch.nn.Module:
     return timm.create_model(name, pretrained=True, num_classes=0)
 
 
-def _transformer(network: Network, weights: Path | None, tower: str = "vision") -> torch.nn.Module:
+def _transformer(
+    network: Network | TimmNetwork, weights: Path | None, tower: str = "vision"
+) -> torch.nn.Module:
     """Load DINOv2 or a tower of SigLIP. `pooler_output` is the class token or the embedding."""
     from transformers import AutoModel, logging
 
@@ -61,7 +64,13 @@ def _transformer(network: Network, weights: Path | None, tower: str = "vision") 
     return getattr(model, f"{tower}_model", model)
 
 
-LOADERS = {"vgg16": _vgg16, "timm": _timm, "dinov2": _transformer, "siglip": _transformer}
+LOADERS = {
+    "vgg16": _vgg16,
+    "timm": _timm,
+    "any-timm": _timm,
+    "dinov2": _transformer,
+    "siglip": _transformer,
+}
 
 
 def choose_device(device: str) -> str:
@@ -73,7 +82,7 @@ def choose_device(device: str) -> str:
 
 
 @contextmanager
-def _downloading(network: Network) -> Iterator[None]:
+def _downloading(network: Network | TimmNetwork) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -85,9 +94,12 @@ def _downloading(network: Network) -> Iterator[None]:
 
 
 def load(
-    network: Network, weights: Path | None, device: str, speed_up: SpeedUp | None = None
+    network: Network | TimmNetwork,
+    weights: Path | None,
+    device: str,
+    speed_up: SpeedUp | None = None,
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """Return a function from preprocessed pictures (n, 224, 224, 3) to features (n, d)."""
+    """Return a function from preprocessed pictures (n, height, width, 3) to features (n, d)."""
     with _downloading(network):
         model = LOADERS[network.family](network, weights)
     model = model.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -95,7 +107,7 @@ def load(
     return lambda pictures: _output(run, torch.from_numpy(pictures).to(device).permute(0, 3, 1, 2))
 
 
-def load_text(network: Network, device: str) -> Callable[[Sequence[str]], np.ndarray]:
+def load_text(network: Network | TimmNetwork, device: str) -> Callable[[Sequence[str]], np.ndarray]:
     """Return a function from texts to features (n, d), in the space of the picture features."""
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer

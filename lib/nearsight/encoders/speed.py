@@ -48,6 +48,7 @@ def frozen(model: torch.nn.Module, after: int = PICTURES_BEFORE_FREEZING) -> Run
 
 def suited(family: str, device: str) -> SpeedUp:
     """Choose the speed-up for a family of networks on this machine."""
+    # Other timm models are not frozen, since tracing is not right for every architecture.
     if device == "cpu" and family == "timm":
         return frozen
     if device != "cpu" or family != "siglip":

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from PIL import Image
 
 from nearsight.encoders._encoder import Encoder
 from nearsight.encoders.catalogue import BATCH_SIZES, SIDE
@@ -11,7 +12,8 @@ from nearsight.encoders.catalogue import BATCH_SIZES, SIDE
 
 def picture_batch(encoder: Encoder) -> tuple[Callable[[], object], int]:
     """Return a function that encodes one batch of random pictures, and the size of that batch."""
-    shape = BATCH_SIZES[encoder._device], SIDE, SIDE, 3
+    picture = encoder._network.prepare(Image.new("RGB", (SIDE, SIDE)))
+    shape = BATCH_SIZES[encoder._device], *picture.shape
     pictures = np.random.default_rng(0).standard_normal(shape, np.float32)
     return partial(encoder._forward, pictures), len(pictures)
 

@@ -117,7 +117,7 @@ PROFILES = {
 
 def configure(name: str, **overrides: Any) -> Profile:
     """A profile with a notebook's parameters applied. An empty or zero one changes nothing."""
-    from nearsight.encoders.catalogue import NETWORKS  # the GPU check imports no Pillow
+    from nearsight.encoders import Encoder  # the GPU check imports no Pillow
 
     changes = {key: value for key, value in overrides.items() if value}
     for key, value in changes.items():
@@ -132,7 +132,7 @@ def configure(name: str, **overrides: Any) -> Profile:
             raise NearsightError(f"{key} must be whole numbers from 1, with commas.") from None
     profile = replace(choose(PROFILES, name, "profile"), **changes)
     for encoder in (profile.encoder, profile.best_encoder):
-        choose(NETWORKS, encoder, "encoder")
+        Encoder(encoder)
     for count in ("n_seeds", "n_orderings", "n_components", "most_training"):
         check_count(getattr(profile, count), count)
     short, long = check_bits(profile.short_bits), check_bits(profile.long_bits)

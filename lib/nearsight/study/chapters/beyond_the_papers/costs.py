@@ -21,7 +21,8 @@ def ms_per_item(run: Callable[[], object], n_items: int = 1, calls: int = 2) -> 
 
 @cache
 def picture_ms(encoder: Encoder) -> float:
-    calls = 9 if NETWORKS[encoder.name].family == "timm" else 3  # until it has been frozen
+    network = NETWORKS.get(encoder.name)
+    calls = 9 if network and network.family == "timm" else 3  # until it has been frozen
     return ms_per_item(*picture_batch(encoder), calls)
 
 
