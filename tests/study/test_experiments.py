@@ -4,12 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import Normalizer
 
+from nearsight import NearsightError
 from nearsight.benchmarks import captions, encoding, search
-from nearsight.captioning import consensus
+from nearsight.captioning import ConsensusCaptioner, consensus
+from nearsight.hashing import SDH
 from nearsight.study.chapter import open_chapter
+from nearsight.study.chapters.hashing_retrieval import neighbours
 from nearsight.study.chapters.image_captioning import experiment as image_captioning
-from nearsight.study.experiments import NN, Method, nearest, predict_grid
+from nearsight.study.experiments import NN, Method, hashing_methods, nearest, predict_grid
+from nearsight.study.hashers import parse_hashers
 from nearsight.study.report.gallery import Row
 from nearsight.study.runner.profiles import configure
 from nearsight.study.splits import Part, Splits, open_dataset
@@ -92,3 +98,55 @@ def test_benchmarks_agree_with_their_peers():
         captions.consensus_speed(30, 5, 1),
     ]
     assert [result.agrees for benchmark in small for result in benchmark] == [True] * 7
+
+
+def test_hashers_as_people_give_them():
+    assert parse_hashers("") == parse_hashers(None) == parse_hashers(" lsh, ITQ ,SDH,")
+    given = parse_hashers(
+        ["SDH", "sklearn.decomposition:PCA", PCA(3), SDH(n_anchors=9), Normalizer()]
+    )
+    assert list(map(str, hashing_methods(given, 32, 8))) == [
+        *("SDH-32", "PCA-32", "PCA (2)-32", "SDH (2)-32", "Normalizer"),
+        *("SDH-8", "PCA-8", "PCA (2)-8", "SDH (2)-8"),
+    ]
+    assert (
+        given["SDH (2)"].make(16, 7).get_params()
+        == SDH(16, n_anchors=9, random_state=7).get_params()
+    )
+    assert given["PCA"].make(16, 7).n_components == given["PCA (2)"].make(16, 7).n_components == 16
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ("PCA", "module:class"),
+        ("sklearn.decomposition:PCB", "cannot be imported"),
+        ("pathlib:Path", "not a scikit-learn transformer"),
+        ("sklearn.preprocessing:StandardScaler", r"StandardScaler\(64\) fails"),
+        ([5], "not a scikit-learn transformer"),
+    ],
+)
+def test_a_wrong_hasher_names_the_parameter(value, cause):
+    with pytest.raises(NearsightError, match=f"^hashers: .*{cause}"):
+        parse_hashers(value)
+
+
+def test_a_new_hasher_gets_its_rows_curves_and_paired_comparisons(photos):
+    hashers = parse_hashers({"SDH": "SDH", "mine": PCA(), "signs": Normalizer()})
+    profile = configure("demo", long_bits=32, short_bits=8, ks="4", ms="9")
+    tuning = image_captioning.sweep(photos, profile, 0, hashers)
+    outcomes = image_captioning.evaluate(photos, profile, tuning, [0], hashers)
+    by_hand = ConsensusCaptioner(PCA(32), k=4, m=9).fit(
+        photos.train.features, photos.train.references
+    )
+    assert outcomes["mine-32"].captions == by_hand.predict(photos.test.features)
+
+    paired = image_captioning.paired_cider(outcomes, profile, hashers).set_index(
+        ["method", "against"]
+    )
+    gain = (outcomes["mine-32"].cider - outcomes["SDH-32"].cider).mean()
+    assert str(paired.loc["mine-32", "SDH-32"].item()).startswith(f"{gain:+.3f} (")
+    assert ("mine-8", "SDH-32") not in paired.index
+
+    figure = neighbours.plot_quality(neighbours.quality([photos], hashers, 32, 0))
+    assert [line.get_label() for line in figure.axes[0].lines] == ["SDH", "mine", "signs"]

@@ -65,6 +65,8 @@ def bars(values: Mapping[str, ArrayLike], rows: Sequence[str]) -> Figure:
         colours = np.where(np.asarray(lengths) < 0, style.ORANGE, style.BLUE)
         axes.barh(range(len(rows)), lengths, color=colours)
         axes.set_xlabel(label)
+        if not np.nan_to_num(lengths).any():
+            axes.set_xlim(0, 1)
     panels[0].set_yticks(range(len(rows)), _shortened(rows))
     panels[0].invert_yaxis()
     return figure

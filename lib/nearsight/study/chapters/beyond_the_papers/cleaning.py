@@ -14,8 +14,7 @@ from nearsight.captioning import Captioner, Corpus
 from nearsight.datasets import Item
 from nearsight.media import load_picture
 from nearsight.study.chapters.beyond_the_papers.captions import Task, texts
-from nearsight.study.report.claims import gain_text
-from nearsight.study.report.claims import Ratio
+from nearsight.study.report.claims import Ratio, gain_text
 
 WRONG = 0.3
 REMEDIES = {"removed": False, "moved": True}

@@ -21,9 +21,8 @@ from nearsight.study.chapters.image_search.stages import (
     VISUAL,
     Stage,
 )
-from nearsight.study.report.claims import gain_text, interval_text
+from nearsight.study.report.claims import Ratio, gain_text, interval_text
 from nearsight.study.report.gallery import Grid
-from nearsight.study.report.claims import Ratio
 from nearsight.study.report.recorder import Recorder
 from nearsight.study.report.style import (
     BLACK,
