@@ -5,7 +5,7 @@ So no list of source files is kept by hand, and a class from a notebook counts l
 
     a function      its bytecode, defaults, closure, and the globals that it names
     a class         its bases, methods and attributes
-    an instance     its class, and its `_cache_key` or else what pickle would store
+    an instance     its class, and its `__nearsight_key__` or else what pickle would store
     a path          the name and contents of a file; of a folder, only where it is
 
 Both the loaded code and the module's source file count. If only the file did, a running notebook
@@ -130,8 +130,8 @@ class _Walker:
 
     def _instance(self, value: Any) -> None:
         self.visit(type(value))
-        if hasattr(type(value), "_cache_key"):
-            self.visit(value._cache_key())
+        if hasattr(type(value), "__nearsight_key__"):
+            self.visit(value.__nearsight_key__())
         elif name := _name_in_its_library(value):
             self.write(name)
         else:

@@ -143,7 +143,7 @@ class Encoder:
     def __repr__(self) -> str:
         return f"Encoder({self.name!r})"
 
-    def _cache_key(self) -> str:
+    def __nearsight_key__(self) -> str:
         return self.fingerprint
 
     def __getstate__(self) -> dict[str, Any]:

@@ -38,7 +38,7 @@ class Aligner:
             if not self._process and has_java():
                 self._start()
 
-    def _cache_key(self) -> None:
+    def __nearsight_key__(self) -> None:
         """Whether the process is running makes no difference to any result."""
 
     def counts(self, pairs: Sequence[tuple[str, Sequence[str]]]) -> np.ndarray:

@@ -49,7 +49,7 @@ class Part:
     def fingerprint(self) -> str:
         return digest(self.features, self.references, self.categories)
 
-    def _cache_key(self) -> str:
+    def __nearsight_key__(self) -> str:
         return self.fingerprint
 
 
