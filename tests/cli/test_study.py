@@ -38,7 +38,7 @@ RUN_ALL = [sys.executable, str(Path(__file__).parents[2] / "run_all.py")]
         ("study -p seed", "a name and a value"),
         ("study -p ks 5,x", "whole numbers"),
         ("study -p encoder alexnet", "no encoder 'alexnet'"),
-        ("study -p long_bits 100", "multiple of 8"),
+        ("study -p long_bits 100", "long_bits must be a multiple of 8"),
         ("study -p long_bits 32", "short_bits must be less"),
         ("study -p profile small", "with --profile"),
         ("study --profile large", "Choose from: demo, small, paper"),
@@ -114,6 +114,15 @@ def test_the_record_says_what_was_run(results):
     assert chapter["parameters"]["profile"] == "demo"
     assert chapter["versions"]["pandas"] == pd.__version__
     assert all((results / file).is_file() for file in chapter["files"])
+
+
+def test_every_interval_and_figure_is_ready_for_a_paper(results):
+    for file in results.glob("tables/*.tidy.csv"):
+        tidy = pd.read_csv(file)
+        assert (tidy[["value", "low", "high"]].dtypes == "float64").all(), file.name
+        assert not re.search(r"\d–\d|\d to [+-]\d", file.read_text()), file.name
+        assert not tidy.measure.str.contains("95%").any(), file.name
+    assert all(png.with_suffix(".pdf").is_file() for png in results.glob("figures/*.png"))
 
 
 def test_the_report_has_numbers_and_plots_but_no_captions(results, demo, tmp_path):

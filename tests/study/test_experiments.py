@@ -11,7 +11,7 @@ from nearsight.study.chapter import open_chapter
 from nearsight.study.chapters.image_captioning import experiment as image_captioning
 from nearsight.study.experiments import NN, Method, nearest, predict_grid
 from nearsight.study.report.gallery import Row
-from nearsight.study.runner.profiles import configure
+from nearsight.study.runner.parameters import configure
 from nearsight.study.splits import Part, Splits, open_dataset
 
 

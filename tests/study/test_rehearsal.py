@@ -39,7 +39,7 @@ def test_the_paper_profile_runs_on_miniatures_of_its_datasets(tmp_path):
 def untimed_tables(results):
     tables = {file.name: pd.read_csv(file, dtype=str) for file in results.glob("tables/*.csv")}
     for name, table in tables.items():
-        if name.endswith("claims.csv"):
+        if name.endswith(("claims.csv", ".tidy.csv")):
             table = table[~table.measure.str.contains(TIMED)]
         tables[name] = table.loc[:, ~table.columns.str.contains(TIMED)].to_csv()
     return tables

@@ -4,11 +4,13 @@ import sys
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from nearsight import NearsightError
+from nearsight.study.chapter import open_chapter
 from nearsight.study.report.markdown import write_report
 from nearsight.study.report.record import read_record
 from nearsight.study.runner.execution import run
@@ -38,6 +40,10 @@ def run_in(folder, names, **overrides):
     return run(plan(select(names, folder), "demo", folder, output, overrides), "demo", output)
 
 
+def tables_in(folder):
+    return sorted(file.name for file in (folder / "out/tables").iterdir())
+
+
 def test_a_failure_names_its_cell_and_spares_the_rest(folder, capsys):
     assert not run_in(folder, [], flag="false")
     errors, index = capsys.readouterr().err, (folder / "out/index.html").read_text()
@@ -49,10 +55,40 @@ def test_a_failure_names_its_cell_and_spares_the_rest(folder, capsys):
         write_report(folder / "out", folder / "docs", None)
 
     assert run_in(folder, ["good"], seed="3")
-    assert [file.name for file in (folder / "out/tables").iterdir()] == ["01_seed-3.csv"]
+    assert tables_in(folder) == ["01_seed-3.csv", "01_seed-3.tex"]
     chapters = read_record(folder / "out")["chapters"]
     assert list(chapters) == ["01_good", "02_bad", "03_killed"]
     assert chapters["01_good"]["seeds"] == [3, 4]
+
+
+def test_a_notebook_can_import_from_the_folder_where_the_run_started(folder, monkeypatch):
+    (folder / "it's mine").mkdir()
+    (folder / "it's mine/my_hasher.py").touch()
+    monkeypatch.chdir(folder / "it's mine")
+    notebook = nbformat.read(folder / "02_bad.ipynb", as_version=4)
+    notebook.cells[2].source = "import my_hasher"
+    nbformat.write(notebook, folder / "02_bad.ipynb")
+    assert run_in(folder, ["bad"])
+
+
+def test_a_run_replaces_what_a_notebook_saved_by_hand(folder):
+    page = open_chapter("01_good", "demo", "", str(folder / "out"), 7).page
+    page.table("by hand", pd.DataFrame({"score": [1.0]}), "A table.")
+    page.conclude("By hand.")
+    assert run_in(folder, ["good"])
+    assert tables_in(folder) == ["01_seed-0.csv", "01_seed-0.tex"]
+    assert "All is well." in write_report(folder / "out", folder / "docs", None).read_text()
+    assert 'href="tables/01_seed-0.tex">LaTeX<' in (folder / "out/index.html").read_text()
+
+
+def test_a_pdf_that_the_user_added_to_an_older_run_is_not_replaced(folder):
+    (folder / "out/figures").mkdir(parents=True)
+    (folder / "out/figures/01_plot.pdf").touch()
+    chapters = {"01_good": {"files": ["figures/01_plot.png"]}}
+    record = {"format": 1, "profile": "demo", "chapters": chapters}
+    (folder / "out/record.json").write_text(json.dumps(record))
+    with pytest.raises(NearsightError, match=r"would replace .*01_plot\.pdf"):
+        run_in(folder, ["good"])
 
 
 def test_progress_bars_stay_off_the_page(folder):
@@ -71,7 +107,7 @@ def test_a_failed_rerun_keeps_the_earlier_results(folder):
     notebook = folder / "01_good.ipynb"
     notebook.write_text(notebook.read_text().replace("page.conclude", "page.misspelt"))
     assert not run_in(folder, ["good"], seed="3")
-    assert [file.name for file in (folder / "out/tables").iterdir()] == ["01_seed-0.csv"]
+    assert tables_in(folder) == ["01_seed-0.csv", "01_seed-0.tex"]
     index = (folder / "out/index.html").read_text()
     assert "All is well." in index and "misspelt" in index
     assert (folder / "out/notebooks/01_good.failed.ipynb").exists()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ from typing import Annotated
 import typer
 
 from nearsight._core.errors import NearsightError, choose
+from nearsight._core.paths import expanded
 from nearsight._parallel.cluster import VARIABLE, cluster
 from nearsight.cli._options import AsJson, Scheduler
 
@@ -50,7 +52,8 @@ def study(
     from nearsight.study.runner.plan import notebook_folder, plan, select
 
     names, overrides = _split(words or [])
-    output = output or Path("results", profile)
+    output = expanded(output or Path("results", profile))
+    sys.path.append(str(Path.cwd()))  # a parameter may name the user's own module
     notebooks = plan(select(names, notebook_folder()), profile, data, output, overrides)
 
     from nearsight.study.runner.execution import run
@@ -89,7 +92,13 @@ def bench(
 
 
 def report(
-    run: Annotated[Path, typer.Argument(help="The folder of a run, such as results/small.")],
+    run: Annotated[
+        Path,
+        typer.Argument(
+            help="The folder of a run, such as results/small, or a notebook's output folder, or "
+            "a folder of several of these."
+        ),
+    ],
     docs: Annotated[Path, typer.Option(help="Where results.md and figures/ go.")] = Path("docs"),
     benchmarks: Annotated[
         Path | None, typer.Option(help="A file with the output of 'bench --json'.")

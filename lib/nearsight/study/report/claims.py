@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nearsight.study.report.cells import Interval
+
 RESAMPLES, AT_ONCE = 2000, 50
 AS_GOOD = 0.95  # "as good as" means at least this share of the other's score
 
@@ -44,13 +46,16 @@ def mean_interval(values: ArrayLike) -> tuple[float, float]:
     return _central_95(_resampled_means(np.asarray(values, float))[0])
 
 
-def interval_text(values: ArrayLike) -> str:
-    return "{:.3f}–{:.3f}".format(*mean_interval(values))
+def interval_text(values: ArrayLike) -> Interval:
+    """A table's cell with the interval of a mean, to stand after the column of that mean."""
+    mean = float(np.asarray(values, float).mean())
+    return Interval(mean, *mean_interval(values), "{low:.3f}–{high:.3f}")
 
 
-def gain_text(gains: ArrayLike) -> str:
-    """The mean of paired differences, with its interval."""
-    return "{:+.3f} ({:+.3f} to {:+.3f})".format(np.asarray(gains).mean(), *mean_interval(gains))
+def gain_text(gains: ArrayLike) -> Interval:
+    """A table's cell with the mean of paired differences and its interval."""
+    mean = float(np.asarray(gains, float).mean())
+    return Interval(mean, *mean_interval(gains), "{value:+.3f} ({low:+.3f} to {high:+.3f})")
 
 
 def judge(

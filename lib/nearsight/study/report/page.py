@@ -1,7 +1,7 @@
 """Showing a chapter's tables, figures and claims in its notebook."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -10,6 +10,7 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from nearsight._core.markup import templates
+from nearsight.study.report.cells import as_text, printed_table
 from nearsight.study.report.claims import Claim
 from nearsight.study.report.gallery import Grid, Row
 from nearsight.study.report.recorder import Recorder
@@ -34,19 +35,17 @@ class Page:
         """Search results, which are never published either."""
         _show("grids", grids)
 
-    def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
-        self.recorder.table(name, table)
-        self._published[f"table {name}"] = shown = {
-            "caption": caption,
-            "columns": [str(column) for column in table.columns],
-            "numeric": [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes],
-            "rows": [[_as_text(cell) for cell in row] for row in table.itertuples(index=False)],
-        }
+    def table(
+        self, name: str, table: pd.DataFrame, caption: str, keys: Collection[str] = ()
+    ) -> None:
+        """`keys` names columns of numbers that are settings, not results: see `tidy_table`."""
+        self.recorder.table(name, table, caption, keys)
+        self._published[f"table {name}"] = shown = printed_table(table, caption)
         _show("table", shown)
 
     def figure(self, name: str, figure: Figure, caption: str, publish: bool = True) -> None:
         """`publish=False` keeps a figure out of the docs, as one that shows a photo must be."""
-        file = self.recorder.figure(name, png := as_png(figure))
+        file = self.recorder.figure(name, png := as_png(figure), figure)
         if publish:
             self._published[f"figure {name}"] = {"caption": caption, "file": file}
         _show("figure", base64.b64encode(png).decode(), caption)
@@ -55,22 +54,13 @@ class Page:
         record = self.recorder.record
         record["finding"], record["exhibits"] = finding, list(self._published.values())
         record["claims"] = [
-            asdict(claim) | {key: _as_text(getattr(claim, key)) for key in ("ratio", "low", "high")}
+            asdict(claim) | {key: as_text(getattr(claim, key)) for key in ("ratio", "low", "high")}
             for claim in claims
         ]
         if claims:
-            self.recorder.table("claims", pd.DataFrame(map(asdict, claims)))
+            self.recorder.claims(claims)
         self.recorder.write_record()
         _show("conclusion", record)
-
-
-def _as_text(value: object) -> str:
-    """A cell of a table, as it is printed."""
-    if pd.isna(value):
-        return "–"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.{1 if abs(value) >= 10 else 3}f}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def _show(macro: str, *arguments: object) -> None:

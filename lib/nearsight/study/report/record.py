@@ -32,6 +32,47 @@ def read_record(folder: Path) -> Record:
     return record
 
 
+def read_chapter(file: Path) -> dict[str, Any]:
+    """The entry that a notebook leaves in `notebooks/NAME.json` of its output folder."""
+    text = read_text(file)
+    try:
+        chapter = dict(json.loads(text))
+        if not {"settings", "seeds", "versions", "hardware", "files"} <= chapter.keys():
+            raise ValueError("an entry is missing")
+    except (ValueError, TypeError) as error:
+        raise NearsightError(f"{file} is not the record of a notebook, or is damaged.") from error
+    return chapter
+
+
+def _chapters_run_by_hand(folder: Path) -> list[Path]:
+    return sorted(folder.glob("notebooks/[0-9][0-9]_*.json"))
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / "record.json").exists() or bool(_chapters_run_by_hand(folder))
+
+
+def read_run(folder: Path) -> Record:
+    """The record, with the notebooks that papermill or JupyterLab ran into this folder.
+
+    Such a notebook is newer than its entry in `record.json`, because the runner removes its file.
+    """
+    chapters = {file.stem: read_chapter(file) for file in _chapters_run_by_hand(folder)}
+    if (folder / "record.json").exists() or not chapters:
+        record = read_record(folder)
+    else:
+        record = new_record(next(iter(chapters.values()))["settings"]["name"])
+    for name, chapter in chapters.items():
+        if (profile := chapter["settings"]["name"]) != record["profile"]:
+            raise NearsightError(
+                f"{folder} mixes the profiles {record['profile']} and {profile}. Give each its own "
+                "output folder."
+            )
+        failure = "" if "finding" in chapter else f"{name} did not reach its last cell."
+        record["chapters"][name] = {"title": name, "failure": failure, "by_hand": True} | chapter
+    return record | {"chapters": dict(sorted(record["chapters"].items()))}
+
+
 def write_record(folder: Path, record: Record) -> None:
     record["chapters"] = dict(sorted(record["chapters"].items()))
     with atomic_write(folder / "record.json") as draft:

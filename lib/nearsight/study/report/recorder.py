@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from nearsight._core.markup import spreadsheet_text
 from nearsight._core.paths import expanded
@@ -13,14 +15,38 @@ from nearsight._storage.atomic import atomic_write
 from nearsight.datasets import Item
 from nearsight.metrics import coco_results
 from nearsight.study.report import environment
+from nearsight.study.report.cells import Interval, printed_table
+from nearsight.study.report.claims import Claim
+from nearsight.study.report.latex import latex_table
+from nearsight.study.report.style import as_pdf
+from nearsight.study.report.tidy import tidy_table
+from nearsight.study.runner.parameters import as_recorded
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    safe = table.map(
+        lambda cell: spreadsheet_text(str(cell) if isinstance(cell, Interval) else cell)
+    ).rename(columns=spreadsheet_text)
+    return str(safe.to_csv(index=False, lineterminator="\n")).encode()
 
 
 class Recorder:
-    """It writes nothing if `output` is empty."""
+    """It writes nothing if `output` is empty. `parameters` go into every row of a tidy table."""
 
-    def __init__(self, name: str, output: str, settings: dict[str, Any], seeds: list[int]) -> None:
+    def __init__(
+        self,
+        name: str,
+        output: str,
+        settings: dict[str, Any],
+        seeds: list[int],
+        *,
+        title: str,
+        parameters: dict[str, Any],
+    ) -> None:
         self._name, self._output = name, expanded(output) if output else None
         self.record: dict[str, Any] = {
+            "title": title,
+            "used_parameters": parameters,
             "settings": settings,
             "seeds": seeds,
             "versions": environment.versions(),
@@ -29,12 +55,29 @@ class Recorder:
             "files": [],
         }
 
-    def table(self, name: str, table: pd.DataFrame) -> None:
-        text = table.map(spreadsheet_text).to_csv(index=False, lineterminator="\n")
-        self._save("tables", name, "csv", text.encode())
+    def table(
+        self, name: str, table: pd.DataFrame, caption: str = "", keys: Collection[str] = ()
+    ) -> None:
+        """Save a table as CSV, as tidy CSV and as LaTeX."""
+        self._save("tables", name, "csv", _csv(table))
+        self._save_tidy(name, table, keys)
+        self._save_latex(name, table, caption or name)
 
-    def figure(self, name: str, png: bytes) -> str:
-        """Returns the file's path within the output folder."""
+    def claims(self, claims: Sequence[Claim]) -> None:
+        table = pd.DataFrame(map(asdict, claims))
+        self._save("tables", "claims", "csv", _csv(table))
+        self._save_tidy("claims", table.rename(columns={"ratio": "value"}))
+        table["ratio"] = [
+            None if pd.isna(claim.ratio) else Interval(claim.ratio, claim.low, claim.high)
+            for claim in claims
+        ]
+        shown = table.drop(columns=["low", "high"]).rename(columns={"text": "claim"})
+        self._save_latex("claims", shown, "Claims, with 95% paired bootstrap intervals.")
+
+    def figure(self, name: str, png: bytes, figure: Figure) -> str:
+        """Save a figure as PNG and as PDF. Returns the PNG's path within the output folder."""
+        if self._output:
+            self._save("figures", name, "pdf", as_pdf(figure))
         return self._save("figures", name, "png", png)
 
     def captions(self, name: str, items: Sequence[Item], captions: Sequence[str]) -> None:
@@ -43,12 +86,24 @@ class Recorder:
         self._save("captions", name, "json", text.encode())
 
     def write_record(self) -> None:
-        """Leave the record for the runner, which moves it into `record.json`."""
-        self._write(f"notebooks/{self._name}.json", json.dumps(self.record).encode())
+        """Leave the record for `nearsight report`, or for the runner to move to `record.json`."""
+        text = json.dumps(self.record, default=as_recorded)  # an encoder may be an object
+        self._write(f"notebooks/{self._name}.json", text.encode())
+
+    def _save_tidy(self, name: str, table: pd.DataFrame, keys: Collection[str] = ()) -> None:
+        settings = {"chapter": self._name, "table": name, **self.record["used_parameters"]}
+        if len(tidy := tidy_table(table, settings, keys)):
+            self._save("tables", name, "tidy.csv", _csv(tidy))
+
+    def _save_latex(self, name: str, table: pd.DataFrame, caption: str) -> None:
+        text = latex_table(printed_table(table, caption), label=self._stem(name))
+        self._save("tables", name, "tex", text.encode())
+
+    def _stem(self, name: str) -> str:
+        return f"{self._name[:2]}_" + re.sub(r"\W+", "-", name.lower()).strip("-")
 
     def _save(self, folder: str, name: str, suffix: str, content: bytes) -> str:
-        slug = re.sub(r"\W+", "-", name.lower()).strip("-")
-        self._write(file := f"{folder}/{self._name[:2]}_{slug}.{suffix}", content)
+        self._write(file := f"{folder}/{self._stem(name)}.{suffix}", content)
         self.record["files"].append(file)
         self.write_record()
         return file

@@ -15,6 +15,7 @@ from nearsight._core.markup import templates
 from nearsight.study.report.record import Record
 
 FILE_FOLDERS = ("tables", "figures", "captions")
+FORMATS = {"csv": "CSV", "tidy.csv": "tidy CSV", "tex": "LaTeX", "png": "PNG", "pdf": "PDF"}
 
 
 class _Renderer(IPythonRenderer):
@@ -45,12 +46,19 @@ def write_site(folder: Path, record: Record, notice: str) -> None:
         title="Nearsight",
         profile=record["profile"],
         skipped=dict(sorted(record.get("skipped", {}).items())),
-        files={
-            name: sorted(file.name for file in (folder / name).glob("*")) for name in FILE_FOLDERS
-        },
+        files={name: _formats_by_name(folder / name) for name in FILE_FOLDERS},
         **shared,
     )
     (folder / "index.html").write_text(index, encoding="utf-8")
+
+
+def _formats_by_name(folder: Path) -> dict[str, dict[str, str]]:
+    """For each table or figure, its files and what to call their formats."""
+    found: dict[str, dict[str, str]] = {}
+    for file in sorted(folder.glob("[!.]*")):
+        name, _, suffix = file.name.partition(".")
+        found.setdefault(name, {})[file.name] = FORMATS.get(suffix, suffix.upper() or "file")
+    return found
 
 
 def foreign_files(folder: Path, names: list[str], record: Record) -> list[Path]:
@@ -64,9 +72,17 @@ def foreign_files(folder: Path, names: list[str], record: Record) -> list[Path]:
     ]
     for name in names:
         # A notebook that was run by hand with this output leaves its record beside the notebooks.
-        if name not in record["chapters"] and not (folder / f"notebooks/{name}.json").exists():
+        if (folder / f"notebooks/{name}.json").exists():
+            continue
+        if name not in record["chapters"]:
             patterns = [f"notebooks/{name}.*", *(f"{kind}/{name[:2]}_*" for kind in FILE_FOLDERS)]
             foreign += [file for pattern in patterns for file in sorted(folder.glob(pattern))]
+        # An older version wrote fewer formats, and the user may have added the others.
+        written = set(record["chapters"].get(name, {}).get("files", []))
+        siblings = {f"{file.partition('.')[0]}.{suffix}" for file in written for suffix in FORMATS}
+        foreign += [
+            folder / file for file in sorted(siblings - written) if (folder / file).exists()
+        ]
     return foreign
 
 

@@ -32,6 +32,7 @@ styled = mpl.rc_context(
         "grid.color": "#e6e6e6",
         "lines.markersize": 4,
         "legend.frameon": False,
+        "pdf.fonttype": 42,  # TrueType: many publishers refuse the default, Type 3
     }
 )
 
@@ -40,6 +41,16 @@ styled = mpl.rc_context(
 def as_png(figure: Figure) -> bytes:
     """Most tick labels are made only now, so this needs the style too."""
     figure.savefig(buffer := io.BytesIO(), format="png", dpi=150, metadata={"Software": None})
+    return buffer.getvalue()
+
+
+@styled
+def as_pdf(figure: Figure) -> bytes:
+    """Call it after `as_png`. It keeps that layout, which is most of the work of drawing."""
+    engine, metadata = figure.get_layout_engine(), {"CreationDate": None}
+    figure.set_layout_engine(None)
+    figure.savefig(buffer := io.BytesIO(), format="pdf", dpi=150, metadata=metadata)
+    figure.set_layout_engine(engine)
     return buffer.getvalue()
 
 

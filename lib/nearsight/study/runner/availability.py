@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nearsight._core.errors import NearsightError
 from nearsight.datasets.catalogue import PUBLISHED, is_present, locate, remedy
 from nearsight.datasets.demo import DEMOS
 from nearsight.study.runner.profiles import Profile
@@ -30,7 +29,7 @@ class Availability:
 
 
 def availability(parameters: Mapping[str, Any], profile: Profile, data: Path) -> Availability:
-    """A notebook needs one dataset for each of its parameters. A misspelt name is refused.
+    """A notebook needs one dataset for each of its parameters.
 
     The notebook that takes every kind needs only photos, and does without the other tasks.
     """
@@ -58,12 +57,13 @@ def availability(parameters: Mapping[str, Any], profile: Profile, data: Path) ->
     return found
 
 
+def check_source(name: str, data: Path) -> None:
+    """Refuse a name that is neither a known dataset nor a path that exists."""
+    if name not in {*DEMOS, *PUBLISHED, *UNFETCHABLE}:
+        locate(name, data)
+
+
 def _reason(name: str, data: Path) -> str:
     if name in UNFETCHABLE:
         return f"{name} was not found in {data}. {UNFETCHABLE[name]}"
-    try:
-        return str(locate(name, data))
-    except NearsightError as error:
-        if name not in PUBLISHED:
-            raise
-        return str(error)
+    return f"{name} was not found in {data / name}. {remedy(name, data)}"

@@ -1,6 +1,5 @@
 """Running notebooks through papermill, one kernel each, into a folder of results."""
 
-import json
 import logging
 import sys
 import time
@@ -17,7 +16,13 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
 from nearsight._core.errors import NearsightError
-from nearsight.study.report.record import Record, new_record, read_record, write_record
+from nearsight.study.report.record import (
+    Record,
+    new_record,
+    read_chapter,
+    read_record,
+    write_record,
+)
 from nearsight.study.report.site import FILE_FOLDERS, foreign_files, write_site
 from nearsight.study.runner.interruption import Interruption
 from nearsight.study.runner.plan import Notebook
@@ -95,9 +100,13 @@ def _run_one(
 def _remove_files(name: str, chapter: dict[str, Any], output: Path) -> None:
     """Remove the files of a chapter's last run, which the next may not all replace."""
     (output / "notebooks" / f"{name}.failed.ipynb").unlink(missing_ok=True)
+    files = list(chapter.get("files", []))
+    if (run_by_hand := output / "notebooks" / f"{name}.json").exists():
+        files += read_chapter(run_by_hand)["files"]
+        run_by_hand.unlink()
     for folder in FILE_FOLDERS:
         for file in (output / folder).glob("*"):
-            if f"{folder}/{file.name}" in chapter.get("files", []):
+            if f"{folder}/{file.name}" in files:
                 file.unlink()
 
 
@@ -107,6 +116,8 @@ def _execute(notebook: Notebook, output: Path, interruption: Interruption) -> di
     summary = executed.with_suffix(".json")  # where the `Recorder` leaves its record
     started, clock, failure = datetime.now(UTC), time.perf_counter(), ""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # it would repeat every warning
+    # The kernel starts beside the notebook, but `module:name` may be in the user's folder.
+    startup = f"{QUICK_EXIT}; import sys; sys.path.append({str(Path.cwd())!r})"
     try:
         papermill.execute_notebook(
             notebook.file,
@@ -118,7 +129,7 @@ def _execute(notebook: Notebook, output: Path, interruption: Interruption) -> di
             stderr_file=interruption,
             on_cell_start=interruption.check,
             kernel_manager_class=_ThisPython,
-            extra_arguments=["--log-level=ERROR", f"--IPKernelApp.exec_lines={QUICK_EXIT}"],
+            extra_arguments=["--log-level=ERROR", f"--IPKernelApp.exec_lines={startup}"],
         )
     except papermill.PapermillExecutionError as error:
         is_ours = error.ename in ("NearsightError", "UnreadableFile")
@@ -136,7 +147,7 @@ def _execute(notebook: Notebook, output: Path, interruption: Interruption) -> di
         "left_out": notebook.left_out,
     }
     if summary.exists():
-        chapter |= json.loads(summary.read_text())
+        chapter |= read_chapter(summary) | {"title": notebook.title}
         summary.unlink()
     return chapter
 

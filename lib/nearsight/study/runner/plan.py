@@ -1,19 +1,22 @@
 """What a run will do. Everything that can be refused is refused here, before any work."""
 
 import ast
-import difflib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import nbformat
-
-from nearsight._core.errors import NearsightError, choose
-from nearsight._core.paths import expanded
-from nearsight.encoders import Encoder
+from nearsight._core.errors import NearsightError
 from nearsight.study.runner.availability import availability
-from nearsight.study.runner.profiles import PROFILES, Profile, configure
+from nearsight.study.runner.parameters import (
+    CHECKS,
+    RUN_CHECKS,
+    as_recorded,
+    check_parameters,
+    configure,
+    unknown_name,
+)
 
 RUN_OPTIONS = ("profile", "data", "output")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -38,10 +41,19 @@ def notebook_folder() -> Path:
     return installed if installed.is_dir() else Path(__file__).parents[4] / "notebooks"
 
 
+def _cells(file: Path) -> list[tuple[str, list[str]]]:
+    """Each cell's text and tags. Every kernel imports this module, and nbformat is slow to load."""
+    cells = json.loads(file.read_bytes())["cells"]
+    return [("".join(cell["source"]), cell["metadata"].get("tags", [])) for cell in cells]
+
+
+def read_title(file: Path) -> str:
+    return _cells(file)[0][0].partition("\n")[0].lstrip("# ")
+
+
 def read_notebook(file: Path) -> Notebook:
     """Its title, and the defaults in its `parameters` cell."""
-    cells = nbformat.read(file, as_version=4).cells
-    sources = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])]
+    sources = [source for source, tags in _cells(file) if "parameters" in tags]
     try:
         (source,) = sources
         statements: list[Any] = ast.parse(source).body
@@ -50,14 +62,7 @@ def read_notebook(file: Path) -> Notebook:
         raise NearsightError(
             f"{file} needs one cell tagged 'parameters', with only lines like 'seed = 0'."
         ) from error
-    return Notebook(file, cells[0].source.partition("\n")[0].lstrip("# "), defaults)
-
-
-def _unknown(kind: str, name: str, known: Iterable[str]) -> NearsightError:
-    known = list(known)
-    close = difflib.get_close_matches(name, known, n=1)
-    hint = f" Did you mean {close[0]}?" if close else ""
-    return NearsightError(f"There is no {kind} {name!r}.{hint} Choose from: {', '.join(known)}.")
+    return Notebook(file, read_title(file), defaults)
 
 
 def select(names: Sequence[str], folder: Path) -> list[Path]:
@@ -71,12 +76,17 @@ def select(names: Sequence[str], folder: Path) -> list[Path]:
     wanted = [Path(name).name.lower().removesuffix(".ipynb") for name in names]
     for name in wanted:
         if name not in aliases:
-            raise _unknown("notebook", name, (file.stem for file in files))
+            raise unknown_name("notebook", name, (file.stem for file in files))
     return sorted({aliases[name] for name in wanted}) or files
 
 
 def _typed(name: str, text: str, default: object) -> object:
-    """The text of `-p name text`, as the type of the parameter's default."""
+    """The value to give the notebook for `-p name text`.
+
+    A parameter that someone has added to a notebook has no check. It gets its default's type.
+    """
+    if name in RUN_CHECKS | CHECKS:
+        return as_recorded(check_parameters({name: text}).get(name, default))
     try:
         if isinstance(default, bool):
             return _TRUTH[text.strip().lower()]
@@ -90,18 +100,15 @@ def plan(
     files: Sequence[Path], profile: str, data: Path, output: Path, overrides: Mapping[str, str]
 ) -> list[Notebook]:
     """The notebooks with their final parameters. Each takes only those that it declares."""
-    choose(PROFILES, profile, "profile")
+    options = check_parameters({"profile": profile, "data": data, "output": output})
     notebooks = [read_notebook(file) for file in files]
     declared = {name for notebook in notebooks for name in notebook.parameters} - set(RUN_OPTIONS)
     for name in overrides:
         if name in RUN_OPTIONS:
             raise NearsightError(f"Set {name} with --{name}, not with -p.")
         if name not in declared:
-            raise _unknown("parameter", name, sorted(declared))
+            raise unknown_name("parameter", name, sorted(declared))
 
-    data = expanded(data).absolute()
-    options = {"profile": profile, "data": str(data), "output": str(output.absolute())}
-    settings = {setting.name for setting in fields(Profile)}
     for notebook in notebooks:
         parameters = notebook.parameters
         parameters |= {
@@ -110,15 +117,10 @@ def plan(
             if name in parameters
         }
         parameters |= options
-        chosen = configure(
-            profile, **{name: parameters[name] for name in parameters if name in settings}
+        settings = configure(
+            **{name: value for name, value in parameters.items() if name in RUN_CHECKS | CHECKS}
         )
-        if not 0 <= parameters.get("seed", 0) < 2**31:
-            raise NearsightError("seed must be from 0 to 2147483647.")
-        if parameters.get("weights"):  # the notebooks run in another folder
-            parameters["weights"] = str(expanded(parameters["weights"]).absolute())
-            Encoder(chosen.encoder, weights=parameters["weights"])
-        found = availability(parameters, chosen, data)
+        found = availability(parameters, settings, settings.data)
         parameters |= found.parameters
         notebook.left_out.extend(found.left_out)
         notebook.lacking.extend(found.lacking)

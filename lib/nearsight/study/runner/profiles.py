@@ -1,24 +1,20 @@
 """The three sizes of the study. They differ in data and sizes, never in code."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
-
-from nearsight._core.checks import check_bits, check_count
-from nearsight._core.errors import NearsightError, choose
-from nearsight._core.paths import expanded
 
 
 @dataclass(frozen=True)
 class Profile:
     name: str
     notice: str  # shown on every page
-    encoder: str
+    encoder: Any  # whatever `Encoder` takes
     datasets: tuple[str, ...]  # of photos; the first supplies the examples
     clip_datasets: tuple[str, ...]
     image_corpora: tuple[str, ...]  # pictures to caption clips from; every split is used
     n_seeds: int
-    best_encoder: str = "siglip"  # with which to beat the papers
+    best_encoder: Any = "siglip"  # with which to beat the papers
     n_orderings: int = 3
     long_bits: int = 512
     short_bits: int = 64
@@ -113,34 +109,3 @@ PROFILES = {
         ms=(10, 25, 50, 125, 200, 300),
     ),
 }
-
-
-def configure(name: str, **overrides: Any) -> Profile:
-    """A profile with a notebook's parameters applied. An empty or zero one changes nothing."""
-    from nearsight.encoders.catalogue import NETWORKS  # the GPU check imports no Pillow
-
-    changes = {key: value for key, value in overrides.items() if value}
-    for key, value in changes.items():
-        if isinstance(value, str) and isinstance(getattr(PROFILES["demo"], key), tuple):
-            changes[key] = tuple(part.strip() for part in value.split(",") if part.strip())
-            if not changes[key]:
-                raise NearsightError(f"{key} names nothing: {value!r}.")
-    for key in changes.keys() & {"ks", "ms"}:
-        try:
-            changes[key] = tuple(sorted({check_count(int(part), key) for part in changes[key]}))
-        except ValueError:
-            raise NearsightError(f"{key} must be whole numbers from 1, with commas.") from None
-    profile = replace(choose(PROFILES, name, "profile"), **changes)
-    for encoder in (profile.encoder, profile.best_encoder):
-        choose(NETWORKS, encoder, "encoder")
-    for count in ("n_seeds", "n_orderings", "n_components", "most_training"):
-        check_count(getattr(profile, count), count)
-    short, long = check_bits(profile.short_bits), check_bits(profile.long_bits)
-    if short >= long and "short_bits" in overrides:  # other notebooks have no use for it
-        raise NearsightError("short_bits must be less than long_bits.")
-    return profile
-
-
-def settings_for(name: str, data: str, seed: int, weights: str, **overrides: Any) -> Settings:
-    profile = vars(configure(name, **overrides))
-    return Settings(**profile, data=expanded(data), seed=seed, weights=weights or None)

@@ -19,6 +19,7 @@ from nearsight.study.chapters.kernel_svm.runs import (
     Run,
     kernel_names,
 )
+from nearsight.study.report.cells import Interval
 from nearsight.study.report.claims import Claim, judge, mean_interval
 from nearsight.study.report.gallery import Row, picture_of
 from nearsight.study.timing import race
@@ -56,7 +57,8 @@ def maps(data: Measured, runs: Runs, names: list[str], title: str) -> pd.DataFra
     first, rows = precisions(data, runs[names[0]]), list[dict[str, object]]()
     for name in names:
         values = precisions(data, runs[name])
-        interval = "{:+.4f} to {:+.4f}".format(*mean_interval(values - first))
+        gains = values - first
+        interval = Interval(gains.mean(), *mean_interval(gains), "{low:+.4f} to {high:+.4f}")
         rows.append(
             {title: name, "MAP": values.mean(), "less the first (95%)": interval if rows else ""}
         )
