@@ -17,7 +17,7 @@ from nearsight.study.chapters.image_captioning import experiment as image_captio
 from nearsight.study.experiments import NN, Method, hashing_methods, nearest, predict_grid
 from nearsight.study.hashers import parse_hashers
 from nearsight.study.report.gallery import Row
-from nearsight.study.runner.profiles import configure
+from nearsight.study.runner.parameters import configure
 from nearsight.study.splits import Part, Splits, open_dataset
 
 
