@@ -43,7 +43,15 @@ _LIBRARIES = tuple(
         *site.getsitepackages(),
     )
 )
-_STARTED = time.time()
+
+
+@cache
+def _import_time() -> float:
+    """It is no constant, because this module's constants are part of most fingerprints."""
+    return time.time()
+
+
+_import_time()
 
 
 def digest(*parts: object) -> str:
@@ -211,7 +219,7 @@ class _Walker:
         self._files.add(f"import {file}")
         self._file(file)
         if not _is_installed(file) and file.endswith(".py"):
-            if name in sys.modules and Path(file).stat().st_mtime > _STARTED:
+            if name in sys.modules and Path(file).stat().st_mtime > _import_time():
                 self.write(os.urandom(16))  # The loaded code may be older than the file.
             parent = name if Path(file).stem == "__init__" else name.rpartition(".")[0]
             for imported in _imports_in(Path(file).read_bytes()):
