@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+import nearsight
+
 REPOSITORY = Path(__file__).parents[1]
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 
@@ -37,3 +39,9 @@ def test_the_examples_in_the_library_page_run(demo, tmp_path, monkeypatch):
     for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(block.replace("resnet50", "resnet18"), namespace)
     assert namespace["captions"][0] in {text for item in demo.split() for text in item.captions}
+
+
+def test_the_citation_has_the_current_version():
+    assert f"\nversion: {nearsight.__version__}\n" in (REPOSITORY / "CITATION.cff").read_text(
+        "utf-8"
+    )

@@ -53,6 +53,14 @@ def check_bits(n_bits: int) -> int:
     return int(n_bits)
 
 
+def as_list(values: Any, name: str, expected: str = "a list") -> list[Any]:
+    """Refuse a string, a mapping or a DataFrame, which would give letters, keys or names."""
+    is_table = hasattr(values, "columns")
+    if is_table or isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise NearsightError(f"{name} must be {expected}, not {type(values).__name__}.")
+    return list(values)
+
+
 def texts_per_item(values: Any, name: str, n_items: int | None = None) -> list[list[str]]:
     """A list of texts for each item, such as its captions or tags. A text counts as a list of one.
 
@@ -60,12 +68,8 @@ def texts_per_item(values: Any, name: str, n_items: int | None = None) -> list[l
     """
     if hasattr(values, "columns"):  # a DataFrame, which would give the names of its columns
         values = [row.dropna().tolist() for _, row in values.iterrows()]
-    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
-        raise NearsightError(
-            f"{name} must be a list with a list of texts for each row, not {type(values).__name__}."
-        )
     items = []
-    for row, value in enumerate(values):
+    for row, value in enumerate(as_list(values, name, "a list with a list of texts for each row")):
         is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
         items.append(list(value) if is_list else [] if value is None else [value])
         if wrong := [text for text in items[-1] if not isinstance(text, str)]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearsight._core.checks import check_count
+from nearsight._core.checks import as_list, check_count
 from nearsight._core.errors import NearsightError, choose
 from nearsight._core.paths import expanded
 from nearsight._core.progress import progress
@@ -307,7 +307,7 @@ def _as_shard(pictures: Iterable[Sequence[np.ndarray]], with_whole: bool = False
 
 
 def _sources(X: Iterable[Source]) -> list[Source]:
-    if isinstance(X, str | Path) or not isinstance(X, Iterable) or not (sources := list(X)):
+    if not (sources := as_list(X, "X", "a list of pictures or of their files")):
         raise NearsightError("X must be a list of pictures or of their files, with at least one.")
     return [expanded(s).absolute() if isinstance(s, str | Path) else s for s in sources]
 

@@ -12,6 +12,7 @@ from nearsight.captioning._labels import labels_from_captions
 from nearsight.captioning._removals import Restored
 from nearsight.captioning._results import Caption, Cue, Neighbour
 from nearsight.captioning._ridge_captioner import RidgeCaptioner
+from nearsight.captioning._scoring import score_results
 
 __all__ = [
     "Added",
@@ -31,4 +32,5 @@ __all__ = [
     "build_corpus",
     "consensus",
     "labels_from_captions",
+    "score_results",
 ]

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 import numba
 import numpy as np
 
+from nearsight._core.checks import as_list
 from nearsight._core.errors import NearsightError
 from nearsight.captioning.words import Sentences, as_lines, extend_hash
 
@@ -48,7 +49,7 @@ def bleu_matrix(captions: Iterable[str]) -> np.ndarray:
     """
     if isinstance(captions, str):
         raise NearsightError("bleu_matrix takes a list of captions, not one string.")
-    sentences = Sentences.parse(as_lines(captions))
+    sentences = Sentences.parse(as_lines(as_list(captions, "captions")))
     if len(sentences) > MAX_MATRIX_CAPTIONS:
         raise NearsightError(
             f"bleu_matrix takes up to {MAX_MATRIX_CAPTIONS:,} captions, not {len(sentences):,}."

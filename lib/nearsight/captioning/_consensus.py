@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from nearsight._core.checks import check_count
+from nearsight._core.checks import as_list, check_count
 from nearsight._core.errors import NearsightError
 from nearsight._core.threads import spans
 from nearsight.captioning._bleu import PairwiseBleu
@@ -50,7 +50,7 @@ def consensus(captions: Iterable[str], m: int) -> int:
     """
     if isinstance(captions, str):
         raise NearsightError("consensus takes a list of captions, not one string.")
-    candidates = Sentences.parse(as_lines(captions))
+    candidates = Sentences.parse(as_lines(as_list(captions, "captions")))
     sums = consensus_sums(candidates, [len(candidates)], [check_count(m, "m")])
     return int(first_maximum(sums)[0, 0])
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import typer
 
 from nearsight import NearsightError
-from nearsight.cli import _annotate, _cache, _caption, _corpus, _data, _search, _study
+from nearsight.cli import _annotate, _cache, _caption, _corpus, _data, _score, _search, _study
 from nearsight.cli._options import printable
 
 __all__ = ["main"]
@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 app.add_typer(_corpus.app, name="corpus")
 app.command()(_caption.caption)
+app.command()(_score.score)
 app.add_typer(_annotate.app, name="annotate")
 app.add_typer(_search.app, name="search")
 app.add_typer(_data.app, name="data")

@@ -19,7 +19,7 @@ MSVD_CLIPS = 1970
 MSRVTT_FILES = "*videodatainfo*.json"
 
 
-def read_msvd(folder: Path) -> Dataset:
+def read_msvd(folder: Path, captions_only: bool = False) -> Dataset:
     """Read MSVD. Du et al. train on clips 1 to 1,300. As usual, `tune` is the last 100 of those."""
     descriptions = nearby(folder, *MSVD_FILES)
     assert descriptions
@@ -34,7 +34,7 @@ def read_msvd(folder: Path) -> Dataset:
         split: [name for name, number in numbers.items() if first <= number <= last]
         for split, (first, last) in ranges.items()
     }
-    return _build_dataset("MSVD", folder, splits, captions, files)
+    return _build_dataset("MSVD", folder, splits, captions, files, captions_only)
 
 
 def _read_text_captions(file: Path) -> dict[str, list[str]]:
@@ -82,7 +82,7 @@ def _msvd_numbers(
     )
 
 
-def read_msrvtt(folder: Path) -> Dataset:
+def read_msrvtt(folder: Path, captions_only: bool = False) -> Dataset:
     splits: dict[str, list[str]] = defaultdict(list)
     captions: dict[str, list[str]] = {}
     for file in all_nearby(folder, MSRVTT_FILES):
@@ -95,7 +95,7 @@ def read_msrvtt(folder: Path) -> Dataset:
             if (name := video["video_id"]) in file_captions and name not in captions:
                 splits[split_name(video["split"])].append(name)
                 captions[name] = file_captions[name]
-    return _build_dataset("MSR-VTT", folder, splits, captions, _clip_files(folder))
+    return _build_dataset("MSR-VTT", folder, splits, captions, _clip_files(folder), captions_only)
 
 
 def _clip_files(folder: Path) -> dict[str, Path]:
@@ -109,6 +109,7 @@ def _build_dataset(
     splits: Mapping[str, Sequence[str]],
     captions: Mapping[str, Sequence[str]],
     files: Mapping[str, Path],
+    captions_only: bool,
 ) -> Dataset:
     items = {
         name: Item(name, files.get(name, folder / name), tuple(captions.get(name, ())))
@@ -116,6 +117,10 @@ def _build_dataset(
         for name in names
     }
     absent = [item for name, item in items.items() if name not in files]
+    if captions_only:
+        # Absent clips stay in their splits. A copy without any clips is complete for this purpose.
+        complete = {split: [items[name] for name in names] for split, names in splits.items()}
+        return Dataset(title, complete, absent if len(absent) < len(items) else [])
     if len(absent) == len(items):
         raise NearsightError(f"{folder} has {title}'s captions but none of its clips.")
     if absent:

@@ -18,9 +18,14 @@ _CAPTION_KEYS = {"images", "annotations", "id", "file_name", "image_id", "captio
 _CATEGORY_KEYS = {"categories", "annotations", "id", "name", "image_id", "category_id"}
 
 
-def read_coco(folder: Path) -> Dataset:
-    for year in (2014, 2017):
-        train, validation = (_read_part(folder, f"{part}{year}") for part in ("train", "val"))
+def read_coco(folder: Path, captions_only: bool = False) -> Dataset:
+    # Even for captions alone, a year whose photos are there comes first.
+    for year in sorted(
+        (2014, 2017), key=lambda year: not nearby(folder, f"train{year}", f"val{year}")
+    ):
+        train, validation = (
+            _read_part(folder, f"{part}{year}", captions_only) for part in ("train", "val")
+        )
         splits = {"train": train, "tune": validation[0::2], "test": validation[1::2]}
         if train or validation:
             validation_only = year == 2017 and not train
@@ -35,15 +40,17 @@ def read_coco(folder: Path) -> Dataset:
     )
 
 
-def _read_part(folder: Path, part: str) -> list[Item]:
+def _read_part(folder: Path, part: str, captions_only: bool) -> list[Item]:
     file, photos = nearby(folder, f"captions_{part}.json"), nearby(folder, part)
+    if captions_only:
+        photos = photos or folder / part
     if file is None or photos is None:
         return []
     annotations = read_json(file, _CAPTION_KEYS)
     captions, labels = defaultdict(list), defaultdict(set)
     for annotation in annotations["annotations"]:
         captions[annotation["image_id"]].append(" ".join(annotation["caption"].split()))
-    if instances_file := nearby(folder, f"instances_{part}.json"):
+    if not captions_only and (instances_file := nearby(folder, f"instances_{part}.json")):
         instances = read_json(instances_file, _CATEGORY_KEYS)
         names = {category["id"]: category["name"] for category in instances["categories"]}
         for instance in instances["annotations"]:

@@ -39,6 +39,10 @@ USUAL_NAMES = {
 }
 
 
+class NoFileColumn(NearsightError):
+    """A table names no files. It can still hold references to score with."""
+
+
 @dataclass(frozen=True)
 class TableSource:
     """A path, and the column that the user has named for each role."""
@@ -100,7 +104,7 @@ def choose_columns(table: Path, names: list[str], named: Mapping[str, str], need
         columns["file"] = _unambiguous(table, "file", candidates, is_optional)
         if not columns["file"] and not is_optional:
             keys = "'file' or 'id'" if need == "documents" else "'file'"
-            raise NearsightError(
+            raise NoFileColumn(
                 f"{table} has no header with a column named {keys}. Add a header, or name the "
                 f"column of the files with --file-column. {listing}."
             )

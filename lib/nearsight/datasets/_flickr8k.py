@@ -12,10 +12,12 @@ from nearsight.datasets._items import Dataset, Item, split_name
 from nearsight.datasets.text_files import nearby, read_lines
 
 
-def read_flickr8k(folder: Path) -> Dataset:
+def read_flickr8k(folder: Path, captions_only: bool = False) -> Dataset:
     tokens = nearby(folder, "Flickr8k.token.txt")
     # The published archive spells the folder's name "Flicker".
     photos = nearby(folder, "Flicker8k_Dataset", "Flickr8k_Dataset")
+    if captions_only:
+        photos = photos or folder / "Flicker8k_Dataset"
     if tokens is None or photos is None:
         raise NearsightError(f"{folder} needs both Flickr8k.token.txt and Flicker8k_Dataset/.")
     captions: dict[str, list[str]] = defaultdict(list)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nearsight._core.checks import as_list
 from nearsight._core.errors import NearsightError
 
 _SYNONYMS = {
@@ -115,6 +116,9 @@ class Dataset:
     known_damaged: frozenset[str] = frozenset()
     concepts: tuple[str, ...] = ()
     validation_only: bool = False
+
+    def __post_init__(self) -> None:
+        as_list(self.concepts, "concepts")
 
     def split(self, name: str = "train") -> list[Item]:
         """Return the items of one split.

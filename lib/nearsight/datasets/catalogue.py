@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from nearsight._core.errors import NearsightError
@@ -20,17 +21,28 @@ class Layout:
     markers: tuple[str, ...]  # A folder that holds any of these files has this layout.
     read: Callable[[Path], Dataset]
     remedy: str = ""  # How to obtain the dataset, if Nearsight cannot download it.
+    # It reads the captions alone, so the pictures or clips need not be there.
+    read_captions: Callable[[Path], Dataset] | None = None
 
 
 LAYOUTS = {
-    "coco": Layout(("captions_train201[47].json", "captions_val201[47].json"), read_coco),
-    "flickr8k": Layout(("Flickr8k.token.txt",), read_flickr8k),
-    "msvd": Layout(MSVD_FILES, read_msvd),
+    "coco": Layout(
+        ("captions_train201[47].json", "captions_val201[47].json"),
+        read_coco,
+        read_captions=partial(read_coco, captions_only=True),
+    ),
+    "flickr8k": Layout(
+        ("Flickr8k.token.txt",),
+        read_flickr8k,
+        read_captions=partial(read_flickr8k, captions_only=True),
+    ),
+    "msvd": Layout(MSVD_FILES, read_msvd, read_captions=partial(read_msvd, captions_only=True)),
     "msrvtt": Layout(
         (MSRVTT_FILES,),
         read_msrvtt,
         "Obtain the clips and train_val_videodatainfo.json and test_videodatainfo.json of "
         "MSR-VTT (Xu et al. 2016) from its authors, and put them there.",
+        read_captions=partial(read_msrvtt, captions_only=True),
     ),
     "mirflickr": Layout((_concepts.MIRFLICKR_MARKER,), _concepts.read_mirflickr),
     "imageclef": Layout(
@@ -50,13 +62,15 @@ def layouts_in(folder: Path) -> list[str]:
     return [name for name, layout in LAYOUTS.items() if nearby(folder, *layout.markers)]
 
 
-def read_published(source: Path) -> Dataset:
+def read_published(source: Path, captions_only: bool = False) -> Dataset:
     """Read a folder that has a published layout."""
     layouts = layouts_in(source)
     if len(layouts) > 1:
         raise NearsightError(f"{source} holds {' and '.join(layouts)}. Name the folder of one.")
+    layout = LAYOUTS[layouts[0]]
+    read = layout.read_captions if captions_only and layout.read_captions else layout.read
     try:
-        return LAYOUTS[layouts[0]].read(source.absolute())
+        return read(source.absolute())
     except (KeyError, TypeError, AttributeError) as error:
         raise NearsightError(
             f"The annotations in {source} differ from those that {layouts[0]} publishes "

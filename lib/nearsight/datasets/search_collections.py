@@ -1,7 +1,7 @@
 """Load documents and topics from a published search collection, a dataset, a table or a folder."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from nearsight._core.errors import NearsightError
@@ -117,7 +117,11 @@ def _checked(documents: list[Document]) -> list[Document]:
     """Validate documents that a program made, and normalise them like those from a table."""
     checked: dict[str, Document] = {}
     for document in documents:
-        if not isinstance(document, Document) or set(document.texts) - set(LANGUAGES):
+        if (
+            not isinstance(document, Document)
+            or not isinstance(document.texts, Mapping)
+            or set(document.texts) - set(LANGUAGES)
+        ):
             raise NearsightError(
                 f"Expected a Document with texts in en, de or fr, not {document!r}."
             )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from nearsight._core.checks import check_caption
+from nearsight._core.checks import as_list, check_caption
 from nearsight._core.errors import NearsightError
 from nearsight._core.paths import expanded
 from nearsight._core.progress import log
@@ -143,9 +143,10 @@ def _checked(item: Item) -> Item:
 
 def present(values: object) -> list[str]:
     """Convert one value or several to texts, without the missing ones: None, NaN and blanks."""
-    candidates = (
-        values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
+    is_list = isinstance(values, Iterable) and not isinstance(values, str)
+    candidates = as_list(values, "Texts", "a text or a list of texts") if is_list else [values]
+    if records := [value for value in candidates if isinstance(value, Mapping)]:
+        raise NearsightError(f"Expected a text, not {records[0]!r:.80}.")
     return [
         str(value)
         for value in candidates

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from nearsight._core.arrays import unit_length
-from nearsight._core.checks import check_caption
+from nearsight._core.checks import as_list, check_caption
 from nearsight._core.errors import NearsightError, UnreadableFile, choose
 from nearsight._core.paths import expanded
 from nearsight._core.progress import SkipReport, progress
@@ -181,7 +181,7 @@ class Encoder:
         """
         if not self.reads_text:
             raise NearsightError(f"{self.name} cannot encode text; siglip can.")
-        texts = [texts] if isinstance(texts, str) else texts
+        texts = [texts] if isinstance(texts, str) else as_list(texts, "texts")
         keys = [
             " ".join(check_caption(text).lower().encode(errors="replace").decode().split())
             for text in texts

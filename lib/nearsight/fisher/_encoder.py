@@ -1,6 +1,6 @@
 """Pictures to the paper's nine Fisher vectors, or to its light one (sections 2 and 3)."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Protocol, Self
 
@@ -36,6 +36,8 @@ def _reject_single_picture(pictures: Any) -> Any:
     """Refuse a single colour picture, whose rows would be mistaken for grey pictures."""
     if hasattr(pictures, "convert") or getattr(pictures, "shape", ())[2:] in ((1,), (3,), (4,)):
         raise NearsightError("That is one picture. Pass a list of pictures.")
+    if isinstance(pictures, str | Mapping):
+        raise NearsightError(f"X must be a list of pictures, not {type(pictures).__name__}.")
     return pictures
 
 

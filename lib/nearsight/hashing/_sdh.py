@@ -8,6 +8,7 @@ relaxation, for as long as a flip helps. No step can raise the objective. New it
 H(x) = φ(x) P, so adding to a corpus needs no labels.
 """
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numba
@@ -43,6 +44,10 @@ def label_matrix(Y: ArrayLike | None, n_samples: int) -> np.ndarray:
         raise NearsightError(
             "SDH is supervised: call fit(X, Y) with labels, or use ITQ. "
             "It requires y to be passed, but the target y is None."
+        )
+    if isinstance(Y, str | Mapping):
+        raise NearsightError(
+            f"Y must have the labels of each row of X, not be a {type(Y).__name__}."
         )
     values = Y.toarray() if scipy.sparse.issparse(Y) else np.asarray(Y)  # type: ignore[union-attr]
     if values.ndim == 1 or values.shape[1:] == (1,):

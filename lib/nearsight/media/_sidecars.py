@@ -17,6 +17,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from nearsight._core.checks import as_list
 from nearsight._core.errors import UnreadableFile
 from nearsight._core.paths import expanded
 from nearsight._core.progress import log
@@ -92,7 +93,7 @@ def write_sidecar(file: str | Path, *, description: str = "", keywords: Iterable
     True
     """
     file, description = expanded(file), clean_text(description)
-    keywords = [keywords] if isinstance(keywords, str) else keywords
+    keywords = [keywords] if isinstance(keywords, str) else as_list(keywords, "keywords")
     keywords = unique_keywords(filter(None, map(clean_text, keywords)))
     sidecars, errors = sidecars_of(file), list[UnreadableFile]()
     sidecar, packet = _choose_sidecar(file, sidecars)

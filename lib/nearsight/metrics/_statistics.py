@@ -51,9 +51,11 @@ class Statistics:
 
 
 def bleu(totals: np.ndarray) -> np.ndarray:
-    """Return corpus BLEU-1 to BLEU-4 from summed rows. The tiny constants are pycocoevalcap's."""
-    precisions = (totals[MATCHES] + 1e-15) / (totals[NGRAMS] + 1e-9)
-    brevity_penalty = np.exp(
-        min(0, 1 - (totals[REFERENCE_LENGTH] + 1e-9) / (totals[LENGTH] + 1e-15))
-    )
-    return brevity_penalty * precisions.cumprod() ** (1 / np.arange(1, 5))
+    """Turn summed rows (..., n_columns) into corpus BLEU-1 to BLEU-4, of shape (..., 4).
+
+    The tiny constants are pycocoevalcap's.
+    """
+    precisions = (totals[..., MATCHES] + 1e-15) / (totals[..., NGRAMS] + 1e-9)
+    length_ratio = (totals[..., [REFERENCE_LENGTH]] + 1e-9) / (totals[..., [LENGTH]] + 1e-15)
+    brevity_penalty = np.exp(np.minimum(0, 1 - length_ratio))
+    return brevity_penalty * precisions.cumprod(axis=-1) ** (1 / np.arange(1, 5))

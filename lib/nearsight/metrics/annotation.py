@@ -83,6 +83,16 @@ def r_precision(truth: np.ndarray, scores: np.ndarray, relatedness: np.ndarray) 
     return result
 
 
+def _numbers(values: ArrayLike, name: str) -> np.ndarray:
+    """Refuse names and mappings. As booleans, they would all count as true."""
+    try:
+        return np.asarray(values, float)
+    except (TypeError, ValueError):
+        raise NearsightError(
+            f"{name} must be a matrix of numbers with the shape (photos, concepts)."
+        ) from None
+
+
 def annotation_scores(
     truth: ArrayLike,
     scores: ArrayLike,
@@ -133,7 +143,8 @@ def annotation_scores(
     >>> round(metrics["MAP"], 2), round(metrics["AUC"], 2)
     (0.92, 0.75)
     """
-    truth, scores = np.asarray(truth, bool), np.asarray(scores, float)
+    truth, scores = _numbers(truth, "truth") != 0, _numbers(scores, "scores")
+    labels = None if labels is None else _numbers(labels, "labels") != 0
     if truth.ndim != 2 or {scores.shape, np.shape(truth if labels is None else labels)} != {
         truth.shape
     }:

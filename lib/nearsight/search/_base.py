@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
+from nearsight._core.checks import as_list
 from nearsight._core.errors import NearsightError, choose
 from nearsight.datasets.documents import LANGUAGES
 from nearsight.datasets.sources import present
@@ -91,9 +92,7 @@ def _several(values: Any, name: str) -> list[Any]:
     """A string or a mapping is refused: iterating over it would give its letters or its keys."""
     if hasattr(values, "columns") and name == "X":  # a DataFrame, with a column for each language
         return list(values.to_dict("records"))
-    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
-        raise NearsightError(f"{name} must be a list, not {type(values).__name__}.")
-    return list(values)
+    return as_list(values, name)
 
 
 def check_texts(
