@@ -228,6 +228,12 @@ print(json.dumps([before, keys(), keys()]))
 """
 
 
+def test_the_start_time_is_not_in_the_key_of_code_that_makes_keys(monkeypatch):
+    before = fingerprint(makes_key := lambda value: fingerprint(value))
+    monkeypatch.setattr("nearsight._storage.fingerprint._STARTED", 0.0)
+    assert fingerprint(makes_key) == before
+
+
 def test_keys_stay_the_same_after_use_in_a_fresh_process():
     first, *later = json.loads(subprocess.check_output([sys.executable, "-c", KEYS + USE]))
     assert later == [first, first]
