@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -105,7 +106,10 @@ def test_a_result_file_as_people_save_it(content):
 
 
 def test_an_empty_caption_is_a_result():
-    for name, content in {"a.csv": "id;caption\n1;a\n2;\n", "a.json": {1: "a", 2: ""}}.items():
+    for name, content in {
+        "a.csv": "Image ID;caption\n1;a\n2;\n",
+        "a.json": {1: "a", 2: ""},
+    }.items():
         assert read_results(write(name, content)) == {"1": "a", "2": ""}
 
 
@@ -133,8 +137,8 @@ def test_a_bad_result_file_gets_its_cause(content, message):
         score_results(write("bad.json", content), "table.csv")
 
 
-@pytest.mark.parametrize("key", ["photo{}.jpg", "photo{}", "./photo{}.jpg"])
-def test_results_may_name_the_files(key):
+@pytest.mark.parametrize("key", ["photo{}.jpg", "photo{}", "./photo{}.jpg", "{}.0"])
+def test_results_may_name_the_items_in_other_ways(key):
     write("files.json", [{"file": key.format(n), "caption": text} for n, text in CAPTIONS.items()])
     assert bleu_1(score_results("files.json", "table.csv")) == pytest.approx([7 / 9])
 
@@ -198,3 +202,14 @@ def test_a_clip_that_the_copy_lacks_may_have_a_result_or_not(run):
     write("present.json", {7: "a dog", 3: "two cats"})
     assert "2 items" in run("score", "present.json", "clips")
     assert "3 items" in run("score", "mine.json", "clips")
+
+
+def test_the_examples_in_the_manual_run():
+    write("references.json", REFERENCES)
+    write("baseline.json", REFERENCES)
+    text = (Path(__file__).parents[2] / "docs/scoring.md").read_text(encoding="utf-8")
+    gains = []
+    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(block, namespace := {})
+        gains.append(namespace["table"].difference[0])
+    assert gains[0] == pytest.approx(-2 / 9) and gains[1] > 0

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from nearsight import NearsightError
+from nearsight._core.markup import templates
+from nearsight._storage.fingerprint import fingerprint
 from nearsight.datasets import Item
 from nearsight.metrics import CaptionScorer, coco_results
 
@@ -98,3 +100,11 @@ def test_scores_display_themselves():
     assert len(repr(scores)) < 200
     assert "<td>0.750</td>" in scores._repr_html_()
     assert "<td>needs Java</td>" in scores._repr_html_()
+
+
+def test_showing_scores_does_not_change_the_cache_key():
+    before = fingerprint(CaptionScorer)
+    templates.cache.clear()
+    emptied = fingerprint(CaptionScorer)
+    CaptionScorer(REFERENCES).score(CAPTIONS)._repr_html_()
+    assert before == emptied == fingerprint(CaptionScorer)

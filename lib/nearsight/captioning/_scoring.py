@@ -29,6 +29,7 @@ def _coco_number(item: Item) -> str:
 # How a result file may name an item. The first way that matches anything is used for all its ids.
 ITEM_KEYS: dict[str, Callable[[Item], str]] = {
     "id": lambda item: item.id,
+    "id, written as a decimal": lambda item: f"{item.id}.0",  # pandas may write 42.0 for 42.
     "file name": lambda item: item.file.name,
     "file name without its suffix": lambda item: item.file.stem,
     "number in COCO's file name": _coco_number,

@@ -1,6 +1,7 @@
 """Read a result file, which has one caption for each id, and the references to score it with."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -45,7 +46,7 @@ def read_results(file: Path) -> dict[str, str]:
             )
         if not texts:
             raise NearsightError(f"{place}: the id {key} has no caption.")
-        captions[key] = texts[0]
+        captions[key] = " ".join(texts[0].split())
     if not captions:
         raise NearsightError(f"{file} has no captions.")
     return captions
@@ -92,18 +93,24 @@ def _pairs_by_id(file: Path) -> list[tuple[str, Any]] | None:
     return None
 
 
+def _find_columns(names: list[str]) -> list[str | None]:
+    """Return the columns of the ids and of the captions. "Image ID" counts as `image_id`."""
+    by_letters = {re.sub(r"[ _-]", "", name): name for name in names}
+    return [
+        next(filter(None, (by_letters.get(name.replace("_", "")) for name in usual_names)), None)
+        for usual_names in (ID_COLUMNS, CAPTION_COLUMNS)
+    ]
+
+
 def _header_score(names: list[str]) -> int:
-    return sum(not set(names).isdisjoint(columns) for columns in (ID_COLUMNS, CAPTION_COLUMNS))
+    return sum(column is not None for column in _find_columns(names))
 
 
 def _table_entries(file: Path, table: Table) -> Iterator[tuple[str, str, Any]]:
     """Yield the place, the id and the caption's cell of each row."""
     if not table.columns:
         return
-    id_column, caption_column = (
-        next((name for name in names if name in table.columns), None)
-        for names in (ID_COLUMNS, CAPTION_COLUMNS)
-    )
+    id_column, caption_column = _find_columns(table.columns)
     if id_column is None or caption_column is None:
         raise NearsightError(
             f"{file} needs an 'image_id' and a 'caption' in each result, but has: "
