@@ -6,6 +6,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from nearsight import NearsightError
 from nearsight.metrics import CaptionScorer, _bootstrap
 from nearsight.metrics.java import has_java
+from nearsight.metrics.meteor import aligner, meteor
 from nearsight.study.report.claims import mean_interval
 
 
@@ -26,19 +27,21 @@ def test_intervals_are_those_of_scoring_each_resample_again(texts, monkeypatch):
     monkeypatch.setattr(_bootstrap, "N_RESAMPLES", 100)
     references, runs = texts
     table = CaptionScorer(references, tokenized=True).compare(runs, against="bad")
+    meteor_counts = has_java() and {
+        name: aligner.counts(list(zip(run, references, strict=True))) for name, run in runs.items()
+    }
 
-    def score_again(captions, items):
+    def score_again(name, items):
         truth = {n: references[item] for n, item in enumerate(items)}
-        results = {n: [captions[item]] for n, item in enumerate(items)}
+        results = {n: [runs[name][item]] for n, item in enumerate(items)}
         scores = [*Bleu().compute_score(truth, results, verbose=0)[0]]
         scores.append(Rouge().compute_score(truth, results)[0])
         if has_java():
-            scorer = CaptionScorer(truth, tokenized=True)
-            scores.append(scorer.score(results).overall["METEOR"])
+            scores.append(meteor(meteor_counts[name][items].sum(axis=0)))
         return scores
 
     draws = np.random.default_rng(0).integers(20, size=(100, 20))
-    good, bad = (np.array([score_again(run, items) for items in draws]) for run in runs.values())
+    good, bad = (np.array([score_again(name, items) for items in draws]) for name in runs)
     metrics = ["BLEU-1", "BLEU-2", "BLEU-3", "BLEU-4", "ROUGE-L", "METEOR"][: good.shape[1]]
     rows = table[table.run == "good"].set_index("metric").loc[metrics]
     for prefix, values in {"": good, "difference_": good - bad}.items():
