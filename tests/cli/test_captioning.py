@@ -55,10 +55,8 @@ def test_captions_stay_text_in_every_format(corpus, run, tmp_path):
     assert run("caption", corpus, "mine/0.jpg").startswith("mine/0.jpg: =1+1 <script>\ufffd[2J\n")
     (row,) = csv.DictReader(io.StringIO(run("caption", corpus, "mine/0.jpg", "--csv")))
     assert row["caption"] == f"'{AWKWARD}"
-    (tmp_path / "mine/2.jpg").unlink()
     page = run("caption", corpus, "mine/0.jpg", "--html", "-k", 4)
     assert "<script>" not in page and "&lt;script&gt;" in page
-    assert (page.count("data:image/jpeg"), page.count('class="absent"')) == (4, 1)
 
 
 def test_cocos_damaged_photo_is_only_a_warning(run, demo, tmp_path, caplog):

@@ -1,9 +1,11 @@
-"""Progress bars, warnings and reports of skipped files, all on standard error."""
+"""Progress bars, warnings and reports of skipped files, on standard error or in a notebook."""
 
 import logging
 from collections.abc import Callable
 
 from tqdm import tqdm
+
+from nearsight._core.notebook import bar_stream
 
 log = logging.getLogger("nearsight")
 
@@ -13,7 +15,13 @@ OnSkip = Callable[[str], object]
 def progress(total: int, description: str, unit: str, delay: float = 2) -> tqdm:
     """A bar that appears only if the work takes a while. TQDM_DISABLE=1 silences it."""
     return tqdm(
-        total=total, desc=description, unit=f" {unit}", delay=delay, mininterval=1, leave=False
+        total=total,
+        desc=description,
+        unit=f" {unit}",
+        delay=delay,
+        mininterval=1,
+        leave=False,
+        file=bar_stream(),
     )
 
 

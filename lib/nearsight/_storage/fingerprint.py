@@ -154,7 +154,8 @@ class _Walker:
             self.visit(cls.__bases__)
             for name, member in sorted(vars(cls).items()):
                 is_code = callable(member) or isinstance(member, classmethod | property)
-                if is_code or not name.startswith(("__", "_abc_")):
+                is_view = name == "_repr_html_"  # it computes nothing, and its caches change
+                if not is_view and (is_code or not name.startswith(("__", "_abc_"))):
                     self.visit([name, member])
 
     def _function(self, function: FunctionType) -> None:

@@ -13,6 +13,7 @@ from nearsight._core.checks import renamed
 from nearsight._core.errors import NearsightError, UnreadableFile
 from nearsight._core.paths import expanded
 from nearsight._core.progress import OnSkip, SkipReport, ignore, progress
+from nearsight._core.wording import counted, shortened
 from nearsight._storage.artifacts import model_store
 from nearsight.annotation._model_files import read_annotator
 from nearsight.annotation._pooling import shard_spans
@@ -22,6 +23,7 @@ from nearsight.datasets import Item
 from nearsight.datasets.sources import Source, items_or_files, names
 from nearsight.encoders.stored import encode_quietly, matching_encoder
 from nearsight.media.photos import load_photo
+from nearsight.media.views import ResultList, cell_html
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,13 @@ class Annotation:
     file: str
     scores: dict[str, float]
     labels: list[str]
+
+    def __repr__(self) -> str:
+        labels = shortened(", ".join(self.labels) or "none")
+        return f"<Annotation of {self.file!r}: {labels} ({counted(len(self.scores), 'score')})>"
+
+    def _repr_html_(self) -> str:
+        return cell_html("annotations", [self])
 
 
 class Annotator:
@@ -156,6 +165,25 @@ class Annotator:
                 bar.clear()
                 yield from annotations
                 bar.update(span.stop - span.start)
+
+    def contact_sheet(self, source: Source, *, split: str | None = None) -> list[Annotation]:
+        """Annotate many photos, for a notebook to show as `annotate predict --html` does.
+
+        Parameters
+        ----------
+        source : str, Path, Dataset or iterable of Item
+            As for `annotate_all`.
+        split : str or None, default=None
+            As for `annotate_all`.
+
+        Returns
+        -------
+        list of Annotation
+            As a cell's value, it shows the first 20, and the skipped files.
+        """
+        skipped: list[str] = []
+        annotations = self.annotate_all(source, split=split, on_skip=skipped.append)
+        return ResultList(annotations, "annotations", skipped=skipped)
 
     def _annotate(self, items: list[Item]) -> tuple[list[Annotation], dict[int, str]]:
         """`paper` reads vectors for each batch, and a writer may have removed their files."""

@@ -12,6 +12,7 @@ from nearsight._core.checks import check_count, check_method, is_large_loss
 from nearsight._core.devices import find_cupy
 from nearsight._core.errors import NearsightError
 from nearsight._core.progress import OnSkip, SkipReport, ignore, log
+from nearsight._core.wording import described
 from nearsight._storage.artifacts import ArtifactStore, model_store
 from nearsight._storage.ids import distinct_ids, report_unknown
 from nearsight.annotation._fisher_kernels import FisherKernels
@@ -30,6 +31,7 @@ from nearsight.datasets.sources import Source, items_of
 from nearsight.encoders import Encoder
 from nearsight.encoders.stored import encoder_metadata, matching_encoder
 from nearsight.fisher.patches import suited_patches
+from nearsight.media.views import store_html
 
 
 @dataclass
@@ -140,6 +142,16 @@ class Model:
     def __init__(self, folder: str | Path) -> None:
         self._store = model_store(folder)
         self.info()
+
+    def __repr__(self) -> str:
+        return described("Model", self._store.folder, self.info)
+
+    def _repr_html_(self) -> str:
+        return store_html("Model", self._store.folder, self._summary)
+
+    def _summary(self) -> dict[str, Any]:
+        """A model does not know its photos' files, so it has no pictures to show."""
+        return {"info": self.info(), "results": [], "concepts": self._store.read()[1]["concepts"]}
 
     def __len__(self) -> int:
         return int(self.info()["photos"])

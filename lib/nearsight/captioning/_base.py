@@ -17,9 +17,11 @@ from nearsight._core.checks import check_bits, check_count
 from nearsight._core.errors import NearsightError, choose
 from nearsight._core.progress import progress
 from nearsight._core.threads import spans
+from nearsight._core.wording import counted, shortened
 from nearsight.captioning._index import AUTO, Hasher, NeighbourIndex, fit_hasher
 from nearsight.captioning._items import ArrayItems, Entry, Items, Texts
 from nearsight.hashing.catalogue import HASHERS
+from nearsight.media.views import ResultList, cell_html
 
 QUERIES_PER_BATCH = 256
 
@@ -47,7 +49,11 @@ class Explanation:
         The weight of each neighbour. Only `RidgeCaptioner` gives it.
     confidence : float or None
         The share of training items that lie further from their neighbours than the query does.
-        Only `RidgeCaptioner` gives it.
+        Only `RidgeCaptioner` gives it. It is not the probability that the caption is right.
+    support : ndarray of shape (k,) or None
+        What each neighbour's captions add to `agreement`, which is the sum of these.
+    closest_captions : list of k str or None
+        Of each neighbour's captions, the one most like the chosen caption.
     """
 
     caption: str
@@ -58,6 +64,17 @@ class Explanation:
     runners_up: list[str]
     weights: np.ndarray | None = None
     confidence: float | None = None
+    support: np.ndarray | None = None
+    closest_captions: list[str] | None = None
+
+    def __repr__(self) -> str:
+        return (
+            f"<Explanation {shortened(self.caption)!r} from row {self.source}, agreement "
+            f"{self.agreement:.2f}, {counted(len(self.neighbours), 'neighbour')}>"
+        )
+
+    def _repr_html_(self) -> str:
+        return cell_html("explanations", [self])
 
 
 @dataclass(frozen=True)
@@ -84,6 +101,20 @@ class Neighbourhood:
             if (candidate := candidate - len(entry.captions)) < 0:
                 return slot
         raise IndexError(candidate)
+
+    def evidence(
+        self, winner: int, similarities: np.ndarray, summands: np.ndarray
+    ) -> tuple[np.ndarray, list[str]]:
+        """For each neighbour, the sum of its summands, and its caption most like the winner.
+
+        Both arrays have a value for each candidate.
+        """
+        counts = np.array([len(entry.captions) for entry in self.entries])
+        owners, firsts = np.repeat(np.arange(len(counts)), counts), counts.cumsum() - counts
+        is_other = np.arange(len(owners)) != winner
+        closest = np.lexsort((-similarities, is_other, owners))[firsts] - firsts
+        pairs = zip(self.entries, closest.tolist(), strict=True)
+        return np.bincount(owners, summands), [entry.captions[at] for entry, at in pairs]
 
 
 def top_distinct(lines: bytes, order: Sequence[int], n: int) -> list[int]:
@@ -176,7 +207,7 @@ class BaseCaptioner(BaseEstimator):
         for rows in self._batches(len(queries)):
             found = self._retrieve(self._items, queries[rows])
             explanations += self._decide(queries[rows], found, is_clip[rows])
-        return explanations
+        return ResultList(explanations, "explanations")
 
     def kneighbors(self, X: ArrayLike, n_neighbors: int) -> tuple[np.ndarray, np.ndarray]:
         """Find the nearest training rows by their codes, before any re-scoring.

@@ -1,6 +1,7 @@
 """Files in, captions and their evidence out."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,6 +25,7 @@ from nearsight.encoders import Encoded, Encoder
 from nearsight.encoders.stored import encode_frames, encode_quietly, matching_encoder
 from nearsight.media.files import is_clip, walk
 from nearsight.media.frames import Frame, check_frame
+from nearsight.media.views import ResultList
 
 MIN_CONFIDENCE = 0.01
 
@@ -105,7 +107,7 @@ class Captioner:
         database = CorpusDatabase(corpus)
         with database.reading() as tables:
             self._encoder = matching_encoder(tables.metadata, encoder)
-            default_frame = tables.metadata["frame"]
+            default_frame = self._corpus_frame = tables.metadata["frame"]
         if isinstance(estimator, RidgeCaptioner):
             default_frame = "key" if default_frame == "middle" else default_frame
             if estimator.text_encoder is None and self._encoder.reads_text:
@@ -177,6 +179,22 @@ class Captioner:
                     skip(message)
                 yield from self._caption_encoded(files[span], encoded)
 
+    def contact_sheet(self, paths: str | Path | Iterable[str | Path]) -> list[Caption]:
+        """Caption files and folders, for a notebook to show as `nearsight caption --html` does.
+
+        Parameters
+        ----------
+        paths : str, Path or iterable of those
+            Pictures, clips, and folders of them.
+
+        Returns
+        -------
+        list of Caption
+            As a cell's value, it shows the first 20 with their evidence, and the skipped files.
+        """
+        skipped: list[str] = []
+        return ResultList(self.caption_all(paths, skipped.append), "captions", skipped=skipped)
+
     def caption_shots(self, video: str | Path) -> Iterator[Cue]:
         """Cut a video into shots of 1 to 20 seconds, and caption each by its key frames.
 
@@ -198,6 +216,9 @@ class Captioner:
             for shot in shots:
                 features = encode_frames(self._encoder, shot.frames())
                 (caption,) = self._captions([str(file)], features, True)
+                duration = shot.video_duration or 1
+                span = float(shot.start / duration), float(shot.end / duration)
+                caption = replace(caption, frame="key", shot=span)
                 bar.clear()
                 yield Cue(float(shot.start), float(shot.end), caption)
                 bar.update()
@@ -218,7 +239,7 @@ class Captioner:
             Their `file` is empty.
         """
         queries = check_array(X, dtype=np.float32, ensure_min_samples=0)
-        return self._captions([""] * len(queries), queries, clips)
+        return ResultList(self._captions([""] * len(queries), queries, clips), "captions")
 
     def _caption_encoded(self, files: list[Path], encoded: Encoded) -> list[Caption]:
         files = [files[position] for position in encoded.kept]
@@ -238,18 +259,22 @@ class Captioner:
         if explanation.weights is not None:
             weights = [round(weight, 4) for weight in explanation.weights.tolist()]
         slots, distances = explanation.neighbours.tolist(), explanation.distances.tolist()
+        assert explanation.support is not None and explanation.closest_captions is not None
+        columns = distances, weights, explanation.support.tolist(), explanation.closest_captions
         return Caption(
             file=file,
             caption=explanation.caption,
             source=entries[explanation.source].id,
             agreement=explanation.agreement,
             neighbours=[
-                Neighbour(entries[slot].id, entries[slot].file, distance, weight)
-                for slot, distance, weight in zip(slots, distances, weights, strict=True)
+                Neighbour(entries[slot].id, entries[slot].file, *values)
+                for slot, *values in zip(slots, *columns, strict=True)
             ],
             runners_up=explanation.runners_up,
             confidence=confidence,
             confident=confidence is None or confidence >= self.min_confidence,
+            frame=self.frame,
+            corpus_frame=self._corpus_frame,
         )
 
 

@@ -67,6 +67,16 @@ class Cider:
             self._n_terms,
         )
 
+    def scores_of(self, caption: int) -> np.ndarray:
+        """One caption's CIDEr-D with each caption as its only reference."""
+        ngrams = slice(self._firsts[caption], self._firsts[caption + 1])
+        values = np.zeros(self._n_terms)
+        values[self._terms[ngrams]] = self._values[ngrams]
+        shared = np.flatnonzero((values != 0)[self._terms])
+        products = values[self._terms[shared]] * self._values[shared] * self._counts[shared]
+        sums = np.bincount(self._owners[shared], products, len(self._classes))
+        return np.asarray(sums * self._penalties[self._classes, self._classes[caption]])
+
 
 @numba.njit(nogil=True, cache=True)
 def _ngrams(

@@ -55,16 +55,19 @@ def consensus(captions: Iterable[str], m: int) -> int:
     return int(first_maximum(sums)[0, 0])
 
 
-def consensus_sums(candidates: Sentences, sizes: Sequence[int], ms: Sequence[int]) -> np.ndarray:
+def consensus_sums(
+    candidates: Sentences, sizes: Sequence[int], ms: Sequence[int], bleu: PairwiseBleu | None = None
+) -> np.ndarray:
     """Each candidate's sum, when only the first `size` take part: (sizes, ms, candidates).
 
     The candidates of the k nearest items are a prefix of those of any larger k, so a whole k–m
-    grid needs each similarity once. A candidate that takes no part gets −1.
+    grid needs each similarity once. A candidate that takes no part gets −1. `bleu` is that of the
+    candidates, if the caller has made it already.
     """
     n = len(candidates)
     if not 1 <= n <= MAX_CANDIDATES:
         raise NearsightError(f"Consensus takes 1 to {MAX_CANDIDATES:,} captions, not {n:,}.")
-    bleu = PairwiseBleu(candidates)
+    bleu = bleu or PairwiseBleu(candidates)
     sums = np.full((len(sizes), len(ms), n), -1.0)
     for rows in spans(n, max(32, PAIRS_PER_BLOCK // n)):
         similarities = bleu.rows(rows)

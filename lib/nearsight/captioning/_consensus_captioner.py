@@ -10,6 +10,7 @@ from nearsight._core.checks import check_count
 from nearsight._core.errors import NearsightError
 from nearsight._core.threads import thread_map
 from nearsight.captioning._base import BaseCaptioner, Explanation, Neighbourhood, top_distinct
+from nearsight.captioning._bleu import PairwiseBleu
 from nearsight.captioning._consensus import consensus_sums, first_maximum
 from nearsight.captioning._index import AUTO, MAX_FIT_ITEMS, N_BITS, Hasher
 from nearsight.captioning._items import Items
@@ -194,16 +195,26 @@ def _default_k(n_items: int, captions_per_item: float) -> int:
 
 def _explain(near: Neighbourhood, m: int, n_runners_up: int) -> Explanation:
     captions, lines = near.candidates()
-    sums = consensus_sums(Sentences.parse(lines), [len(captions)], [m])[0, 0]
+    bleu = PairwiseBleu(candidates := Sentences.parse(lines))
+    sums = consensus_sums(candidates, [len(captions)], [m], bleu)[0, 0]
     winner = int(first_maximum(sums))
     order = [winner, *np.argsort(-sums, kind="stable").tolist()]
+
+    n_counted = max(1, min(m, len(captions) - 1))
+    (similarities,) = bleu.rows(slice(winner, winner + 1))
+    similarities[winner] = 0
+    summands = similarities.astype(float) / n_counted
+    summands[np.argsort(-similarities, kind="stable")[n_counted:]] = 0
+    support, closest_captions = near.evidence(winner, similarities, summands)
     return Explanation(
         caption=captions[winner],
         source=near.source(winner),
-        agreement=float(sums[winner]) / max(1, min(m, len(captions) - 1)),
+        agreement=float(sums[winner]) / n_counted,
         neighbours=np.array(near.slots),
         distances=near.distances,
         runners_up=[captions[at] for at in top_distinct(lines, order, n_runners_up + 1)[1:]],
+        support=support,
+        closest_captions=closest_captions,
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from nearsight._core.checks import check_bits
 from nearsight._core.errors import NearsightError, choose
 from nearsight._core.progress import OnSkip, ignore, log
+from nearsight._core.wording import described
 from nearsight._storage.ids import distinct_ids, report_unknown
 from nearsight.captioning import _cleaning
 from nearsight.captioning._cleaning import Findings
@@ -21,6 +22,7 @@ from nearsight.encoders import Encoder
 from nearsight.encoders.stored import matching_encoder
 from nearsight.hashing.catalogue import HASHERS
 from nearsight.media.frames import Frame, check_frame
+from nearsight.media.views import N_SAMPLES, store_html
 
 
 def build_corpus(
@@ -90,6 +92,20 @@ class Corpus:
     def __init__(self, folder: str | Path) -> None:
         self._database = CorpusDatabase(folder)
         self.info()
+
+    def __repr__(self) -> str:
+        return described("Corpus", self._database.folder, self.info)
+
+    def _repr_html_(self) -> str:
+        return store_html("Corpus", self._database.folder, self._summary)
+
+    def _summary(self) -> dict[str, Any]:
+        info = self.info()
+        with self._database.reading() as tables:
+            items = (
+                [tables.item(slot) for slot in tables.sample(N_SAMPLES)] if info["items"] else []
+            )
+        return {"info": info, "results": items, "frame": info["frame"]}
 
     def __len__(self) -> int:
         return int(self.info()["items"])

@@ -35,6 +35,7 @@ class Candidate(NamedTuple):
     caption: str
     source: int
     utility: float
+    evidence: tuple[np.ndarray, list[str]] | None  # only for a candidate that can win
 
 
 class RidgeCaptioner(BaseCaptioner):
@@ -241,11 +242,20 @@ class RidgeCaptioner(BaseCaptioner):
         counts = [len(entry.captions) for entry in near.entries]
         shares = np.repeat(weights / counts, counts)
         credits = np.where(near.cosines[-1] >= self.copy_cosine, PERFECT_CIDER, self.self_credit)
-        utilities = Cider(lines, self._idf).utilities(shares) + np.repeat(credits, counts) * shares
+        cider, credits = Cider(lines, self._idf), np.repeat(credits, counts)
+        utilities = cider.utilities(shares) + credits * shares
         order = np.argsort(-utilities, kind="stable").tolist()
         top = top_distinct(lines, order, max(n_finalists, self.n_runners_up + 1))
         sources = np.repeat(near.slots, counts)
-        return [Candidate(captions[at], int(sources[at]), float(utilities[at])) for at in top]
+        evidence = {}
+        for at in top[: 1 if self.text_encoder is None else n_finalists]:
+            similarities = cider.scores_of(at)
+            similarities[at] = credits[at]
+            evidence[at] = near.evidence(at, similarities, shares * similarities)
+        return [
+            Candidate(captions[at], int(sources[at]), float(utilities[at]), evidence.get(at))
+            for at in top
+        ]
 
     def _match(
         self,
@@ -273,6 +283,8 @@ class RidgeCaptioner(BaseCaptioner):
     ) -> Explanation:
         winner, *others = ranking[: self.n_runners_up + 1]
         order = np.argsort(near.distances, kind="stable")
+        assert winner.evidence
+        support, closest_captions = winner.evidence
         return Explanation(
             caption=winner.caption,
             source=winner.source,
@@ -282,4 +294,6 @@ class RidgeCaptioner(BaseCaptioner):
             runners_up=[candidate.caption for candidate in others],
             weights=weights[order],
             confidence=near.confidence,
+            support=support[order],
+            closest_captions=[closest_captions[at] for at in order.tolist()],
         )

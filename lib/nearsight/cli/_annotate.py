@@ -1,6 +1,8 @@
 """`annotate build`, `add`, `remove`, `info` and `predict`."""
 
 import json
+import sys
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nearsight import cluster
+from nearsight._core.errors import NearsightError
 from nearsight.cli._columns import with_column_flags
 from nearsight.cli._options import (
     AsJson,
@@ -30,7 +33,7 @@ from nearsight.cli._stores import (
 )
 
 if TYPE_CHECKING:
-    from nearsight.annotation import Trained
+    from nearsight.annotation import Annotation, Trained
 
 app = typer.Typer(
     help="Learn concepts from labelled photos, and give them to others.", no_args_is_help=True
@@ -49,6 +52,11 @@ def _report(model: Path, trained: "Trained") -> None:
         f"{len(trained.skipped):,} skipped."
     )
     raise typer.Exit(1 if trained.skipped else 0)
+
+
+def _line(result: "Annotation") -> str:
+    labels = ", ".join(f"{label} ({result.scores[label]:.2f})" for label in result.labels)
+    return printable(f"{result.file}: {labels or 'no concept'}")
 
 
 @app.command("train", help="Another name for 'build'.")
@@ -141,20 +149,31 @@ def predict(
         bool, typer.Option(help="--no-tags suits photos that nobody has tagged yet.")
     ] = True,
     as_json: AsJson = False,
+    as_html: Annotated[bool, typer.Option("--html", help="A contact sheet in one page.")] = False,
     xmp: AsXmp = False,
     device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
     """Give photos their concepts."""
-    from nearsight.annotation import Annotator
+    if as_json and as_html:
+        raise NearsightError("Choose one of --json and --html.")
+    from nearsight.annotation import Annotation, Annotator
+    from nearsight.media.views import page_html
 
     annotator = Annotator(model, threshold_rule=threshold_rule, tags=tags, device=device)
     skipped: list[str] = []
-    with cluster(scheduler):
+
+    def annotations() -> Iterator[Annotation]:
         for result in annotator.annotate_all(source, split=split, on_skip=skipped.append):
             if xmp and result.labels:
                 write_xmp(result.file, skipped, keywords=result.labels)
-            labels = ", ".join(f"{label} ({result.scores[label]:.2f})" for label in result.labels)
-            text = printable(f"{result.file}: {labels or 'no concept'}")
-            print(json.dumps(asdict(result)) if as_json else text, flush=True)
+            yield result
+
+    with cluster(scheduler):
+        if as_html:
+            page = page_html("annotations", annotations(), "Concepts", skipped=skipped)
+            sys.stdout.writelines(page)
+        else:
+            for result in annotations():
+                print(json.dumps(asdict(result)) if as_json else _line(result), flush=True)
     raise typer.Exit(1 if skipped else 0)

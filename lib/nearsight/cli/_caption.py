@@ -81,7 +81,7 @@ def caption(
         if as_vtt:
             _output.write_vtt(captioner.caption_shots(paths[0]))
         elif as_html:
-            _output.write_html(captions(), captioner.frame)
+            _output.write_html(captions(), skipped)
         elif as_csv:
             _output.write_csv(captions(), with_confidence=method == "best")
         else:

@@ -6,17 +6,17 @@ import json
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
-from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any
 
-from nearsight._core.markup import spreadsheet_text, templates
+from nearsight._core.markup import spreadsheet_text
 from nearsight.captioning import Caption, Cue
 from nearsight.cli._options import printable
-from nearsight.media.thumbnails import picture_or_blank
+from nearsight.media.views import page_html
 
-SHOWN = 5  # neighbours; JSON has them all
 UNFAMILIAR = "the corpus has nothing like this picture"
+CONFIDENCE_MEANS = "how familiar the picture is, not how likely the caption is to be right"
+ONLY_FOR_VIEWS = ("frame", "corpus_frame", "shot")
 
 
 def write_text(captions: Iterable[Caption]) -> None:
@@ -26,7 +26,8 @@ def write_text(captions: Iterable[Caption]) -> None:
         if not result.confident:
             lines = [f"{result.file}: {UNFAMILIAR}", f"    best guess: {result.caption}"]
         if result.confidence is not None:
-            lines.append(f"    confidence: {result.confidence:.2f}")
+            lines.append(f"    confidence: {result.confidence:.2f} ({CONFIDENCE_MEANS})")
+        lines.append(f"    source: {result.source}")
         lines.append(f"    nearest: {nearest}")
         lines += [f"    or: {other}" for other in result.runners_up]
         print(*map(printable, lines), sep="\n", flush=True)
@@ -37,7 +38,9 @@ def _fields(caption: Caption) -> dict[str, Any]:
     fields = asdict(caption, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
     if caption.confidence is None:
         del fields["confident"]
-    return fields
+    for neighbour in fields["neighbours"]:  # 300 captions a line would bury the answer
+        del neighbour["caption"], neighbour["support"]
+    return {name: value for name, value in fields.items() if name not in ONLY_FOR_VIEWS}
 
 
 def write_json(captions: Iterable[Caption]) -> None:
@@ -81,11 +84,6 @@ def write_csv(captions: Iterable[Caption], with_confidence: bool) -> None:
         table.writerow(map(spreadsheet_text, row))
 
 
-def write_html(captions: Iterable[Caption], frame: str) -> None:
-    picture = lru_cache(4096)(
-        partial(picture_or_blank, frame="first" if frame == "first" else "middle")
-    )
-    page = templates.get_template("contact_sheet.html")
-    sys.stdout.writelines(
-        page.generate(title="Captions", captions=captions, picture=picture, shown=SHOWN)
-    )
+def write_html(captions: Iterable[Caption], skipped: list[str]) -> None:
+    """`skipped` grows while the captions are made. The page reads it after the last one."""
+    sys.stdout.writelines(page_html("captions", captions, "Captions", skipped=skipped))

@@ -136,8 +136,7 @@ def query(
         raise NearsightError("Give TEXT, or --en, --de and --fr, or --like.")
     if as_json and as_html:
         raise NearsightError("Choose one of --json and --html.")
-    from nearsight._core.markup import templates
-    from nearsight.media.thumbnails import picture_or_blank
+    from nearsight.media.views import page_html
     from nearsight.search import Searcher
 
     searcher, words = Searcher(index, method=method), " ".join(text or [])
@@ -146,8 +145,7 @@ def query(
         print("Nothing matches.", file=sys.stderr)
     if as_html:
         title = f"Like {like}" if like else words or " · ".join(by_language.values())
-        page = templates.get_template("hits.html")
-        sys.stdout.writelines(page.generate(title=title, hits=hits, picture=picture_or_blank))
+        sys.stdout.writelines(page_html("hits", hits, title, example=like))
         return
     for rank, hit in enumerate(hits, start=1):
         snippet = next(iter(hit.texts.values()), "")[:80]

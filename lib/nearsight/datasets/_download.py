@@ -13,6 +13,7 @@ from urllib.request import Request, urlopen
 from tqdm import tqdm
 
 from nearsight._core.errors import NearsightError
+from nearsight._core.notebook import bar_stream
 from nearsight._core.version import __version__
 
 # The seconds to wait before each retry. The sequence restarts whenever new bytes arrive.
@@ -29,7 +30,9 @@ def download(url: str, part: Path, checksum: str = "") -> None:
     """
     part.touch()
     name, max_size, pauses = url.rpartition("/")[2], part.stat().st_size, iter(PAUSES)
-    with tqdm(desc=name, unit="B", unit_scale=True, mininterval=1, delay=1, leave=False) as bar:
+    with tqdm(
+        desc=name, unit="B", unit_scale=True, mininterval=1, delay=1, leave=False, file=bar_stream()
+    ) as bar:
         while error := _try_download(url, part, bar):
             if part.stat().st_size > max_size:
                 max_size, pauses = part.stat().st_size, iter(PAUSES)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nearsight._core.errors import NearsightError
+from nearsight._core.wording import counted, shortened
+from nearsight.media.views import N_SAMPLES, ResultList, cell_html
 
 _SYNONYMS = {
     "training": "train",
@@ -62,6 +64,14 @@ class Item:
     labels: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
 
+    def __repr__(self) -> str:
+        texts = {"caption": self.captions, "label": self.labels, "tag": self.tags}
+        counts = [counted(len(values), noun) for noun, values in texts.items() if values]
+        return f"<Item {shortened(self.id)!r}: {', '.join([repr(str(self.file)), *counts])}>"
+
+    def _repr_html_(self) -> str:
+        return cell_html("item", [self])
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -116,6 +126,21 @@ class Dataset:
     concepts: tuple[str, ...] = ()
     validation_only: bool = False
 
+    def __post_init__(self) -> None:
+        splits = {name: ResultList(items, "items") for name, items in self.splits.items()}
+        object.__setattr__(self, "splits", splits)
+        object.__setattr__(self, "absent", ResultList(self.absent, "items"))
+
+    def __repr__(self) -> str:
+        sizes = [f"{len(items):,} {name}" for name, items in self.splits.items()]
+        sizes += [f"{len(self.absent):,} absent"] * bool(self.absent)
+        return f"<Dataset {shortened(self.name)!r}: {shortened(', '.join(sizes) or 'empty')}>"
+
+    def _repr_html_(self) -> str:
+        items = self.split("all")
+        samples = items[:: max(1, len(items) // N_SAMPLES)][:N_SAMPLES]
+        return cell_html("dataset", samples, dataset=self)
+
     def split(self, name: str = "train") -> list[Item]:
         """Return the items of one split.
 
@@ -138,7 +163,7 @@ class Dataset:
         name = split_name(name)
         if name == "all" or (name == "train" and self.validation_only):
             items_by_id = {item.id: item for items in self.splits.values() for item in items}
-            return list(items_by_id.values())
+            return ResultList(items_by_id.values(), "items")
         if name not in self.splits:
             raise NearsightError(
                 f"{self.name} has no split {name!r}. Choose from: {', '.join(self.splits)}, all."

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from nearsight._core.errors import NearsightError
+from nearsight._core.notebook import bar_stream
 from nearsight.datasets._download import download
 from nearsight.datasets.releases import Download, Release
 
@@ -85,6 +86,7 @@ def _unpack(archive: Path, name: str, target: Path) -> None:
     zipfile drops the parts of a name that would lead outside, and tarfile's filter refuses them.
     """
     bar_options = {"desc": f"Unpacking {name}", "unit": " files", "delay": 2, "leave": False}
+    bar_options["file"] = bar_stream()
     if name.endswith(".zip"):
         with zipfile.ZipFile(archive) as zipped, tqdm(zipped.namelist(), **bar_options) as names:
             zipped.extractall(target, names)

@@ -9,13 +9,17 @@ from nearsight._core.checks import check_count, check_method
 from nearsight._core.devices import find_cupy
 from nearsight._core.errors import NearsightError
 from nearsight._core.progress import OnSkip, SkipReport, ignore, log
+from nearsight._core.wording import described
 from nearsight._storage.artifacts import index_store, model_store
 from nearsight._storage.ids import distinct_ids, report_unknown
+from nearsight.datasets import Item
 from nearsight.datasets.search_collections import Collection, load_documents, text_is_from_metadata
 from nearsight.encoders import Encoder
 from nearsight.encoders.stored import encoder_metadata, matching_encoder
 from nearsight.fisher import FisherEncoder
 from nearsight.fisher.state import load_encoder
+from nearsight.media.files import located
+from nearsight.media.views import N_SAMPLES, store_html
 from nearsight.search._building import Indexed, write_index
 from nearsight.search._files import Entry, StoredText, read_entries, read_text
 from nearsight.search._merging import Merger, is_missing, new_entries
@@ -99,6 +103,21 @@ class Index:
     def __init__(self, folder: str | Path) -> None:
         self._store = index_store(folder)
         self._store.read()
+
+    def __repr__(self) -> str:
+        return described("Index", self._store.folder, self.info)
+
+    def _repr_html_(self) -> str:
+        return store_html("Index", self._store.folder, self._summary)
+
+    def _summary(self) -> dict[str, Any]:
+        documents, folder = self._text().documents, self._store.folder.absolute()
+        samples = documents[:: max(1, len(documents) // N_SAMPLES)][:N_SAMPLES]
+        items = [
+            Item(name, file and Path(located(file, relative, folder)), tuple(texts.values()))
+            for name, file, relative, texts in samples
+        ]
+        return {"info": self.info(), "results": items}
 
     def __len__(self) -> int:
         return len(self._text().documents)

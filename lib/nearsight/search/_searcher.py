@@ -1,7 +1,7 @@
 """Queries in, hits out, by a stored index."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from math import isnan
 from pathlib import Path
@@ -11,16 +11,19 @@ from nearsight._core.checks import check_count, check_method
 from nearsight._core.errors import NearsightError
 from nearsight._core.paths import expanded
 from nearsight._core.progress import log
+from nearsight._core.wording import shortened
 from nearsight._storage.artifacts import ArtifactStore, index_store
 from nearsight.datasets.documents import LANGUAGES
 from nearsight.encoders import Encoder
 from nearsight.encoders.stored import matching_encoder
 from nearsight.media.files import located
 from nearsight.media.photos import load_photo
+from nearsight.media.views import ResultList, cell_html
 from nearsight.search._base import Query, Ranking
 from nearsight.search._feedback_ranker import FeedbackRanker
 from nearsight.search._files import read_text
 from nearsight.search._fusion_ranker import FusionRanker
+from nearsight.search._matches import Matched, marked_pieces, matched_words
 from nearsight.search._pictures import StoredVectors, read_features
 
 
@@ -41,6 +44,9 @@ class Hit:
         By the name of each stage, what it gave the document.
     texts : dict
         By language, the start of the document's text.
+    matched : dict
+        The query's words that are in its "text", their "synonyms" that are, and the query's words
+        that are in its "file name". A key is left out if it has no word.
     """
 
     id: str
@@ -48,6 +54,19 @@ class Hit:
     score: float
     parts: dict[str, float]
     texts: dict[str, str]
+    matched: Matched = field(default_factory=dict, compare=False)
+
+    def __repr__(self) -> str:
+        text = next(iter(self.texts.values()), "")
+        snippet = f", {shortened(text, 60)!r}" if text else ""
+        return f"<Hit {shortened(self.id)!r}: score {self.score:.3f}{snippet}>"
+
+    def _repr_html_(self) -> str:
+        return cell_html("hits", [self], ranks=[""])
+
+    def _marked_text(self, language: str) -> list[tuple[str, bool]]:
+        """For the view: the pieces of a text, and whether each one matched."""
+        return marked_pieces(self.texts[language], language, self.matched)
 
 
 class Searcher:
@@ -118,10 +137,10 @@ class Searcher:
         Returns
         -------
         list of Hit
-            The best comes first.
+            The best comes first. As a cell's value, the list shows the pictures.
         """
         check_count(top, "top")
-        return self._ask(lambda index: index.search(query, top))
+        return ResultList(self._ask(lambda index: index.search(query, top)), "hits")
 
     def like(self, picture: str | Path, top: int = 20) -> list[Hit]:
         """Find the pictures most like an example. A copy of it scores 1.
@@ -139,7 +158,8 @@ class Searcher:
             The best comes first.
         """
         check_count(top, "top")
-        return self._ask(lambda index: index.like(expanded(picture), top))
+        hits = self._ask(lambda index: index.like(expanded(picture), top))
+        return ResultList(hits, "hits", example=str(picture))
 
     def _open(self) -> "_OpenIndex":
         return self._store.open(partial(_OpenIndex, self._store, self._asked_method))
@@ -186,7 +206,10 @@ class _OpenIndex:
             self.estimator = FeedbackRanker()._use(self._text, self._vectors, has_picture)
 
     def search(self, query: Query, top: int) -> list[Hit]:
-        hits = self._hits(self.estimator.rank(query, max(top, self.estimator.depth))[:top])
+        estimator = self.estimator
+        ranking = estimator.rank(query, max(top, estimator.depth))[:top]
+        text_ranker = estimator.text_ranker_ if isinstance(estimator, FusionRanker) else estimator
+        hits = self._hits(ranking, matched_words(text_ranker, query, ranking.documents))
         if not hits and not self._text.index.postings.nnz:
             log.warning(
                 "The index has no text in en, de or fr. Search it by an example picture, or build "
@@ -209,11 +232,12 @@ class _OpenIndex:
             (features,) = self._vectors.mixture.transform_light([example])
         return self._hits(self.estimator.rank_like(features)[:top])
 
-    def _hits(self, ranking: Ranking) -> list[Hit]:
+    def _hits(self, ranking: Ranking, matched: list[Matched] | None = None) -> list[Hit]:
         hits, columns = [], {stage: values.tolist() for stage, values in ranking.parts.items()}
         for rank, number in enumerate(ranking.documents.tolist()):
             name, file, relative, texts = self.documents[number]
             file = file and located(file, relative, self.data.parent)
             parts = {stage: v[rank] for stage, v in columns.items() if not isnan(v[rank])}
-            hits.append(Hit(name, file or None, float(ranking.scores[rank]), parts, dict(texts)))
+            score, words = float(ranking.scores[rank]), matched[rank] if matched else {}
+            hits.append(Hit(name, file or None, score, parts, dict(texts), words))
         return hits
