@@ -29,6 +29,7 @@ from nearsight.captioning.words import as_lines
 from nearsight.datasets import Dataset, Item
 from nearsight.media import load_frames
 from nearsight.media.thumbnails import frame_thumbnails
+from nearsight.media.views import without_file_links
 from nearsight.search import Document, Index, Searcher, build_index
 
 MARKUP = "<u>$x$"
@@ -87,6 +88,7 @@ def test_every_result_shows_itself(stores, items, files_are_gone):
         assert "<u>" not in html and "&lt;u&gt;" in html
     for value in with_pictures:
         html = shown(value)[1]
+        assert "href" not in without_file_links(html)
         assert ("data:image/jpeg" in html) != files_are_gone
         assert ("file not found" in html) == ("Missing: " in html) == files_are_gone
 

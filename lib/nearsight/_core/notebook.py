@@ -22,10 +22,12 @@ def _is_interactive_notebook() -> bool:
         return False
     from IPython import get_ipython
 
-    kernel = getattr(get_ipython(), "kernel", None)
+    kernel: Any = getattr(get_ipython(), "kernel", None)
     if not hasattr(kernel, "get_parent"):
         return False
-    return bool(kernel.get_parent().get("content", {}).get("allow_stdin", True))
+    request = kernel.get_parent()
+    is_from_widget = request.get("header", {}).get("msg_type") == "comm_msg"
+    return is_from_widget or bool(request.get("content", {}).get("allow_stdin"))
 
 
 class _CellOutput:

@@ -106,8 +106,9 @@ class Captioner:
             raise NearsightError(f"The threshold must be from 0 to 1, not {self.min_confidence}.")
         database = CorpusDatabase(corpus)
         with database.reading() as tables:
+            self._corpus_frame: str = tables.metadata["frame"]
             self._encoder = matching_encoder(tables.metadata, encoder)
-            default_frame = self._corpus_frame = tables.metadata["frame"]
+            default_frame = tables.metadata["frame"]
         if isinstance(estimator, RidgeCaptioner):
             default_frame = "key" if default_frame == "middle" else default_frame
             if estimator.text_encoder is None and self._encoder.reads_text:
@@ -260,15 +261,17 @@ class Captioner:
             weights = [round(weight, 4) for weight in explanation.weights.tolist()]
         slots, distances = explanation.neighbours.tolist(), explanation.distances.tolist()
         assert explanation.support is not None and explanation.closest_captions is not None
-        columns = distances, weights, explanation.support.tolist(), explanation.closest_captions
+        supports, texts = explanation.support.tolist(), explanation.closest_captions
         return Caption(
             file=file,
             caption=explanation.caption,
             source=entries[explanation.source].id,
             agreement=explanation.agreement,
             neighbours=[
-                Neighbour(entries[slot].id, entries[slot].file, *values)
-                for slot, *values in zip(slots, *columns, strict=True)
+                Neighbour(entries[slot].id, entries[slot].file, distance, weight, support, text)
+                for slot, distance, weight, support, text in zip(
+                    slots, distances, weights, supports, texts, strict=True
+                )
             ],
             runners_up=explanation.runners_up,
             confidence=confidence,

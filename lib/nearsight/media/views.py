@@ -4,6 +4,7 @@ A view is a template in `_core/templates/views`. It shows `results`, which may b
 """
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -42,6 +43,11 @@ def store_html(kind: str, folder: Path, summary: Callable[[], dict[str, Any]]) -
         return cell_html("store", kind=kind, folder=folder, **summary())
     except NearsightError as error:
         return cell_html("note", [str(error)])
+
+
+def without_file_links(html: str) -> str:
+    """For a view on a published page, whose readers do not have the files."""
+    return re.sub(r' href="[^"]*" data-ns-file', "", html)
 
 
 class ResultList(list[T]):

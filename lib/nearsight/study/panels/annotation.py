@@ -28,4 +28,4 @@ class AnnotationPanel(Panel):
         self._annotator.estimator.set_params(threshold_rule=self.threshold_rule.value)
         with self._chooser.chosen() as file:
             annotation = self._annotator.annotate(file, self.tags.value)
-        return cell_html("annotations", [annotation], label=self._chooser.label)
+        return cell_html("annotations", [annotation], label=self._chooser.file.label)

@@ -95,7 +95,10 @@ class CaptionPanel(Panel):
         sliders = [slider for slider in (self.k, self.m) if not slider.disabled]
         settings += [f"{slider.description} = {slider.value}" for slider in sliders]
         return cell_html(
-            "explorer_caption", [caption], settings=", ".join(settings), label=self._chooser.label
+            "explorer_caption",
+            [caption],
+            settings=", ".join(settings),
+            label=self._chooser.file.label,
         )
 
     def _open(self, method: str, hasher: str, bits: int) -> Captioner:

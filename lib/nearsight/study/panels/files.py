@@ -71,12 +71,8 @@ class FileChooser(widgets.VBox):
         try:
             yield self.file.value
         except NearsightError as error:
-            raise NearsightError(str(error).replace(str(self.file.value), self.label)) from error
-
-    @property
-    def label(self) -> str:
-        """The upload's name, or the file's whole path."""
-        return self._uploads.get(self.file.value, str(self.file.value))
+            message = str(error).replace(str(self.file.value), self.file.label)
+            raise NearsightError(message) from error
 
     def _add(self, paths: Iterable[str | Path]) -> list[Path]:
         """A picture that is not there may be in a features file, so it is offered all the same."""

@@ -12,6 +12,7 @@ from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from pygments.formatters import HtmlFormatter
 
 from nearsight._core.markup import templates
+from nearsight.media.views import without_file_links
 from nearsight.study.report.record import Record
 
 FILE_FOLDERS = ("tables", "figures", "captions")
@@ -95,7 +96,7 @@ def _output(output: Any) -> str:
     if output.output_type == "stream":  # standard error is progress, which a reader does not need
         return f"<pre>{escape(output.text)}</pre>" if output.name == "stdout" else ""
     if "text/html" in output.data:
-        return str(output.data["text/html"])
+        return without_file_links(str(output.data["text/html"]))
     if "application/vnd.jupyter.widget-view+json" in output.data:  # a download's progress bar
         return ""
     if "image/png" in output.data:
