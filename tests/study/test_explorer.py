@@ -156,10 +156,12 @@ Explorer("corpus", ["red0.png", "green0.png"], model="model", index="index")"""
         expect(result).to_contain_text("k = 3")
         expect(result.locator(".ns-nearest img")).to_have_count(3)
         upload(clip)
-        expect(chosen).to_have_text("a red <i>blur</i>")
+        expect(result).to_contain_text("These are the frames that were used")
 
         widget.get_by_role("tab", name="Annotate").click()
-        expect(result.locator(".ns-label")).to_have_text("red")
+        for colour in ("red", "green"):
+            pick("File", f"{colour}0.png")
+            expect(result.locator(".ns-label")).to_have_text(colour)
         widget.get_by_role("tab", name="Search").click()
         enter(widget.get_by_label("Query"), "green")
         expect(result.locator("mark")).to_have_text(["green"] * 10)
