@@ -98,6 +98,7 @@ def items_of(
     if not isinstance(source, Dataset):
         items = [source] if isinstance(source, Item) else source
         return Dataset("The source", {}), list(map(_checked, items))
+    as_list(source.concepts, "A dataset's concepts")
     return source, list(map(_checked, chosen_split(source, split)))
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from PIL import Image
+
 from nearsight.datasets import Item
-from nearsight.media import load_frames
-from nearsight.media.thumbnails import thumbnail
+from nearsight.media.thumbnails import picture_or_blank, thumbnail
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,10 @@ class Grid:
 
 
 def picture_of(item: Item) -> str:
-    return thumbnail(load_frames(item.file)[0])
+    """A grey square stands for a picture that is absent, as it may be with a features file."""
+    return picture_or_blank(item.file) or thumbnail(Image.new("RGB", (1, 1), "lightgrey"))
 
 
 def strip(items: Sequence[Item]) -> list[tuple[str, str]]:
     """Thumbnails, each described by its first caption."""
-    return [(picture_of(item), item.captions[0]) for item in items]
+    return [(picture_of(item), next(iter(item.captions or item.labels), "")) for item in items]
