@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from nearsight import NearsightError
-from nearsight.annotation import FisherKernels, KernelAnnotator, tag_distances
+from nearsight.annotation import FisherKernels, KernelAnnotator, build_model, tag_distances
 from nearsight.captioning import bleu_matrix, build_corpus, consensus, labels_from_captions
 from nearsight.datasets import Dataset, Item
 from nearsight.encoders import Encoder
@@ -29,7 +29,7 @@ TAKE_A_LIST = {
     "SDH": lambda values: SDH(8).fit(X, values),
     "documents": lambda values: FeedbackRanker().fit(values),
     "names": lambda values: FeedbackRanker().fit(["a", "b"], names=values),
-    "concepts": lambda values: Dataset("pets", {}, concepts=values),
+    "concepts": lambda values: build_model("unused", Dataset("pets", {}, concepts=values)),
     "annotation_scores": lambda values: annotation_scores(X, values),
 }
 OTHER_SLIPS = {
@@ -47,7 +47,8 @@ OTHER_SLIPS = {
 
 @pytest.mark.parametrize("values", [BY_ID, "ab"], ids=["mapping", "string"])
 @pytest.mark.parametrize("name", TAKE_A_LIST)
-def test_a_mapping_or_a_string_is_refused(name, values):
+def test_a_mapping_or_a_string_is_refused(name, values, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(NearsightError, match=r"must (be|have)|takes a list"):
         TAKE_A_LIST[name](values)
 
