@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nearsight.metrics import CaptionScorer
 from nearsight.study.chapter import open_chapter
 from nearsight.study.report import style
 from nearsight.study.report.claims import gain_text, interval_text, judge, mean_interval
 from nearsight.study.report.latex import latex_text
+from nearsight.study.report.outcome import Outcome
 from nearsight.study.report.tidy import tidy_table
 
 AWKWARD = r"[a] 5% & $x_1^2$ #{~} \input{b} <|> ÷ é"
@@ -43,6 +45,14 @@ def test_a_tidy_table_has_exact_numbers_and_the_settings(page, tmp_path, rng):
     pd.testing.assert_frame_equal(tidy, expected, rtol=1e-12)
     as_shown = pd.read_csv(tmp_path / "tables/09_scores.csv")
     assert as_shown["95% interval"][0] == "{:.3f}–{:.3f}".format(*mean_interval(scores))
+
+
+def test_the_interval_of_caption_scores_is_ciders():
+    scorer = CaptionScorer([["a dog runs"], ["a cat sleeps"], ["two men talk"]])
+    seeds = [["a dog runs", "a cat", "men"], ["a dog", "a bird", "two men talk"]]
+    outcome = Outcome(scorer.score_many(seeds), seeds[0])
+    tidy = tidy_table(pd.DataFrame([outcome.row()]), {})
+    assert tidy.dropna(subset="low").measure.tolist() == ["CIDEr"]
 
 
 def test_an_interval_goes_to_the_right_one_of_equal_columns():

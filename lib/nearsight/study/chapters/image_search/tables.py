@@ -46,7 +46,7 @@ CAVEATS = {
 
 
 def stage_table(data: Judged, stages: Stages) -> pd.DataFrame:
-    rows, before = [], None
+    rows, before = list[dict[str, object]](), None
     for name, stage in stages.items():
         usual = {key: stage.usual[key] for key in OPTIONS[name][0]}
         setting = (
