@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nearsight._core.checks import as_list
 from nearsight._core.errors import NearsightError
 from nearsight._core.wording import counted, shortened
 from nearsight.media.views import N_SAMPLES, ResultList, cell_html
@@ -128,7 +127,6 @@ class Dataset:
     validation_only: bool = False
 
     def __post_init__(self) -> None:
-        as_list(self.concepts, "concepts")
         splits = {name: ResultList(items, "items") for name, items in self.splits.items()}
         object.__setattr__(self, "splits", splits)
         object.__setattr__(self, "absent", ResultList(self.absent, "items"))
