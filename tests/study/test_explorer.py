@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
@@ -19,6 +20,7 @@ from playwright.sync_api import expect, sync_playwright
 from nearsight.annotation import build_model
 from nearsight.captioning import Captioner, build_corpus
 from nearsight.datasets import Item
+from nearsight.encoders import Encoder
 from nearsight.media.thumbnails import frame_thumbnails
 from nearsight.search import Document, build_index
 from nearsight.study.explorer import Explorer
@@ -260,3 +262,16 @@ def test_a_model_or_an_index_needs_no_corpus(colour_network, model, index, tmp_p
     assert explorer.result.value.count("<mark>red</mark>") == 3
     explorer.search.like.value = True
     assert "<b>1</b> green0" in explorer.result.value
+
+
+def test_a_function_serves_as_the_encoder_of_every_tab(paint, tmp_path):
+    def mean_colour(pictures):
+        return [np.asarray(picture).mean(axis=(0, 1)) for picture in pictures]
+
+    colours, encoder = ["red", "green"] * 4, Encoder(mean_colour)
+    items = [Item(str(n), paint(f"p/{n}.png", c), labels=(c,)) for n, c in enumerate(colours)]
+    build_model(tmp_path / "m", items, encoder=encoder)
+    build_index(tmp_path / "i", tmp_path / "p", encoder=encoder, n_components=2)
+    explorer = Explorer(tmp_path / "m", items[0].file, index=tmp_path / "i", encoder=encoder)
+    explorer.search.like.value = True
+    assert "red" in explorer.annotation.result.value and "2.png" in explorer.search.result.value

@@ -36,7 +36,7 @@ class Explorer(widgets.VBox):
     index : str, Path or None, default=None
         The folder that `build_index` made, for the tab Search.
     encoder : Encoder or None, default=None
-        The corpus's encoder, as for `Captioner`.
+        As for `Captioner`. It also serves a model or an index that was built with it.
     """
 
     def __init__(
@@ -63,9 +63,13 @@ class Explorer(widgets.VBox):
             self.method, self.hasher, self.bits = panel.method, panel.hasher, panel.bits
             self.k, self.m = panel.k, panel.m
         if model is not None:
-            self.annotation = self._panels["Annotate"] = AnnotationPanel(find(model), chooser)
+            self.annotation = self._panels["Annotate"] = AnnotationPanel(
+                find(model), chooser, encoder
+            )
         if index is not None:
-            self.search = self._panels["Search"] = SearchPanel(find(index).absolute(), chooser)
+            self.search = self._panels["Search"] = SearchPanel(
+                find(index).absolute(), chooser, encoder
+            )
 
         panels = list(self._panels.values())
         self.result = panels[0].result

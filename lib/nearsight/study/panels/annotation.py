@@ -4,9 +4,10 @@ from pathlib import Path
 
 import ipywidgets as widgets
 
-from nearsight.annotation import Annotator
+from nearsight.annotation import Annotator, Model
+from nearsight.encoders import Encoder
 from nearsight.media.views import cell_html
-from nearsight.study.panels.base import Panel, hint_html, row
+from nearsight.study.panels.base import Panel, encoder_for, hint_html, row
 from nearsight.study.panels.files import FileChooser
 
 RULES = {"best F-measure": "f", "as often as in training": "frequency"}
@@ -14,8 +15,9 @@ HINT = "Tags are optional clues, as on Flickr. The threshold decides which conce
 
 
 class AnnotationPanel(Panel):
-    def __init__(self, model: Path, chooser: FileChooser) -> None:
-        self._annotator, self._chooser = Annotator(model), chooser
+    def __init__(self, model: Path, chooser: FileChooser, encoder: Encoder | None) -> None:
+        encoder = encoder_for(Model(model).info(), encoder)
+        self._annotator, self._chooser = Annotator(model, encoder=encoder), chooser
         self.tags = widgets.Text(
             description="Tags", placeholder="holiday|cornwall", continuous_update=False
         )

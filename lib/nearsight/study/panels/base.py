@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
+from typing import Any
 
 import ipywidgets as widgets
 
 from nearsight._core.errors import NearsightError
+from nearsight.encoders import Encoder
 from nearsight.media.views import cell_html
 
 NO_FILE = "Upload a picture or a clip, or type its path."
@@ -60,3 +62,8 @@ class Panel(widgets.VBox):
 
     def _html(self) -> str:
         raise NotImplementedError
+
+
+def encoder_for(info: dict[str, Any], encoder: Encoder | None) -> Encoder | None:
+    """The stores may differ in their encoders, so a given one serves only those of its name."""
+    return encoder if encoder and encoder.name == info["encoder"] else None

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import ipywidgets as widgets
 
+from nearsight.encoders import Encoder
 from nearsight.media.views import cell_html
 from nearsight.search import Index, Searcher
-from nearsight.study.panels.base import Panel, note_html, row
+from nearsight.study.panels.base import Panel, encoder_for, note_html, row
 from nearsight.study.panels.files import FileChooser
 
 LANGUAGES = {"any": "", "English": "en", "German": "de", "French": "fr"}
@@ -15,9 +16,12 @@ NO_QUERY = "Type some words and press Enter, or search for pictures like the fil
 
 
 class SearchPanel(Panel):
-    def __init__(self, index: Path, chooser: FileChooser) -> None:
+    def __init__(self, index: Path, chooser: FileChooser, encoder: Encoder | None) -> None:
         self._chooser, info = chooser, Index(index).info()
-        self._searcher = lru_cache(2)(lambda method: Searcher(index, method=method))
+        encoder = encoder_for(info, encoder)
+        self._searcher = lru_cache(2)(
+            lambda method: Searcher(index, method=method, encoder=encoder)
+        )
         has_best = info["method"] == "best" and info["pictures"]
 
         self.query = widgets.Text(
