@@ -1,5 +1,6 @@
 """A cached result is found again only while the code that made it is the same."""
 
+import copyreg
 import json
 import os
 import shutil
@@ -12,6 +13,7 @@ from types import MappingProxyType, SimpleNamespace
 import numba
 import numpy as np
 import pytest
+import regex
 from sklearn.decomposition import PCA
 
 import nearsight
@@ -232,6 +234,13 @@ def test_the_start_time_is_not_in_the_key_of_code_that_makes_keys(monkeypatch):
     before = fingerprint(makes_key := lambda value: fingerprint(value))
     monkeypatch.setattr("nearsight._storage.fingerprint._STARTED", 0.0)
     assert fingerprint(makes_key) == before
+
+
+def test_a_regular_expression_counts_by_its_text_and_flags(monkeypatch):
+    # Its pickle has compiled code, in an order that changes between processes.
+    monkeypatch.setitem(copyreg.dispatch_table, regex.Pattern, lambda _: os.urandom(8).hex())
+    patterns = [regex.compile("a"), regex.compile("b"), regex.compile("a", regex.I)]
+    assert len({fingerprint(pattern) for pattern in patterns * 2}) == 3
 
 
 def test_keys_stay_the_same_after_use_in_a_fresh_process():

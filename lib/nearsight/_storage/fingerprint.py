@@ -33,6 +33,7 @@ from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
+import regex
 
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
 _LIBRARIES = tuple(
@@ -117,6 +118,8 @@ class _Walker:
         elif "__wrapped__" in getattr(value, "__dict__", ()):  # Numba's kernels, functools.cache
             state = getattr(value, "targetoptions", None) if package == "numba" else vars(value)
             self.visit([type(value), value.__wrapped__, state])
+        elif isinstance(value, regex.Pattern):  # Its compiled code differs between processes.
+            self.visit([regex, value.pattern, value.flags])
         elif package in ("numba", "llvmlite"):  # Their types gain attributes when they are used.
             self.visit([type(value), str(value)])
         else:
