@@ -95,9 +95,11 @@ def _is_shown(cell: Any) -> bool:
 def _cell(cell: Any, pages: list[str]) -> dict[str, Any]:
     if cell.cell_type == "code":
         outputs = [_output(output) for output in cell.outputs]
-        label = "Parameters" if "injected-parameters" in cell.metadata.get("tags", []) else "Code"
+        tags = cell.metadata.get("tags", [])
+        label = "Parameters" if "injected-parameters" in tags else "Code"
         code = Highlight2HTML()(cell.source, "python")
-        return {"prose": "", "label": label, "code": code, "outputs": outputs}
+        is_open = "step" in tags  # In the steps of a method, the code is the explanation.
+        return {"prose": "", "label": label, "code": code, "outputs": outputs, "is_open": is_open}
     source = re.sub(
         r"\]\((\w+)\.ipynb\)",
         lambda link: f"]({link[1] if link[1] in pages else 'index'}.html)",
