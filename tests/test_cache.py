@@ -1,9 +1,12 @@
+import errno
 import sqlite3
 from contextlib import closing
 
 import numpy as np
 import pytest
+from numba.core.caching import FunctionCache
 
+from nearsight._core.compiling import cpu_kernel
 from nearsight._storage.cache import Cache, cache_folder, cached
 from nearsight._storage.fingerprint import digest
 from nearsight.cli import main
@@ -142,3 +145,15 @@ def test_clearing_spares_what_others_put_in_the_folder(empty_cache, run):
     Cache("experiments").put({"key": b"value"})
     run("cache", "--clear")
     assert {path: path.stat().st_mtime_ns for path in cache_folder().iterdir()} == before
+
+
+def test_a_kernel_runs_although_the_disk_is_full(monkeypatch):
+    attempts = []
+
+    def full(*arguments):
+        attempts.append(arguments)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(FunctionCache, "save_overload", full)
+    assert cpu_kernel()(lambda x: x + 1)(1) == 2
+    assert len(attempts) == 1

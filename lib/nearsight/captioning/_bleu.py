@@ -11,10 +11,10 @@ of terms in common, which an inverted index gives for all pairs at once.
 
 from collections.abc import Iterable
 
-import numba
 import numpy as np
 
 from nearsight._core.checks import as_list
+from nearsight._core.compiling import cpu_kernel
 from nearsight._core.errors import NearsightError
 from nearsight.captioning.words import Sentences, as_lines, extend_hash
 
@@ -84,7 +84,7 @@ class PairwiseBleu:
         )
 
 
-@numba.njit(nogil=True, cache=True)
+@cpu_kernel()
 def _invert(words: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """An inverted index: the term of the n-gram at each word (−1 past the end), and the postings.
 
@@ -128,7 +128,7 @@ def _invert(words: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return terms, offsets, postings
 
 
-@numba.njit(nogil=True, cache=True)
+@cpu_kernel()
 def _score_rows(
     start: int,
     stop: int,

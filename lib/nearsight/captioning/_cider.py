@@ -9,9 +9,9 @@ then be summed first, one sum for each length of c, and time is linear in the nu
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 
+from nearsight._core.compiling import cpu_kernel
 from nearsight.captioning.words import Sentences, extend_hash
 
 ORDERS, SIGMA = 4, 6.0
@@ -78,7 +78,7 @@ class Cider:
         return np.asarray(sums * self._penalties[self._classes, self._classes[caption]])
 
 
-@numba.njit(nogil=True, cache=True)
+@cpu_kernel()
 def _ngrams(
     words: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -105,7 +105,7 @@ def _ngrams(
     return keys[:n], orders[:n], counts[:n], occurrences[:n], firsts
 
 
-@numba.njit(nogil=True, cache=True)
+@cpu_kernel()
 def _number(keys: np.ndarray, occurrences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The term of each n-gram's occurrence, and the n-gram of each term."""
     n_slots = 64
@@ -126,7 +126,7 @@ def _number(keys: np.ndarray, occurrences: np.ndarray) -> tuple[np.ndarray, np.n
     return terms, distinct[:n_terms]
 
 
-@numba.njit(nogil=True, cache=True)
+@cpu_kernel()
 def _utilities(
     terms: np.ndarray,
     values: np.ndarray,

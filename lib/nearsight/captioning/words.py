@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from nearsight._core.checks import check_caption
+from nearsight._core.compiling import cpu_kernel
 from nearsight._core.text import split_words
 
 
@@ -44,7 +44,7 @@ class Sentences:
         return len(self.starts) - 1
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@cpu_kernel(inline="always")
 def extend_hash(state: np.uint64, value: np.uint64) -> np.uint64:
     """Fold one more value into a 64-bit hash, with the finaliser of SplitMix64."""
     state = (state + np.uint64(0x9E3779B97F4A7C15)) * np.uint64(0xBF58476D1CE4E5B9) ^ value
@@ -53,7 +53,7 @@ def extend_hash(state: np.uint64, value: np.uint64) -> np.uint64:
     return state ^ (state >> np.uint64(31))
 
 
-@numba.njit(nogil=True, cache=True)
+@cpu_kernel()
 def _number_words(text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A word's number is a hash of its bytes, so no vocabulary has to be kept."""
     words = np.empty(len(text) // 2, np.uint64)

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from nearsight._core.compiling import cpu_kernel
 
 TILE_ROWS, TILE_COLUMNS = 6, 16  # The sums of one tile fill 12 of the 16 vector registers.
 ROW_NORM = 2**15 - 1
@@ -57,7 +59,7 @@ def _tile(typing: Any, rows: Any, panel: Any, out: Any) -> Any:
     return types.none(matrix, matrix, matrix), generate
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@cpu_kernel(fastmath=True)
 def _quantise(x: np.ndarray, multiple: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows as packed int16 pairs, and the scale that converts each row back.
 
@@ -77,7 +79,7 @@ def _quantise(x: np.ndarray, multiple: int) -> tuple[np.ndarray, np.ndarray]:
     return quantised.view(np.int32), row_scales
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@cpu_kernel(fastmath=True)
 def _product(
     x: np.ndarray, panels: np.ndarray, column_scales: np.ndarray, bias: np.ndarray
 ) -> np.ndarray:
@@ -98,7 +100,7 @@ def _product(
     return out
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@cpu_kernel(fastmath=True, error_model="numpy")
 def _gelu(values: np.ndarray) -> None:
     """Apply the GELU in place. tanh is Lambert's continued fraction, which reaches 1 at 4.97."""
     f = np.float32

@@ -3,10 +3,12 @@
 import numpy as np
 from numba import njit
 
+from nearsight._core.compiling import cpu_kernel
+
 CELLS = 4
 
 
-@njit(nogil=True, cache=True)
+@cpu_kernel()
 def colour_moments(picture: np.ndarray, centres: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Return descriptors (n, 96), ordered by row, column, moment (mean or deviation) and channel.
 

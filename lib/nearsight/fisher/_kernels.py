@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 
 from nearsight._core.bits import lowest_set_bit
+from nearsight._core.compiling import cpu_kernel
 from nearsight.fisher import _lanes as lanes
 from nearsight.fisher._lanes import WIDTH, load, store
 
@@ -31,7 +32,7 @@ def _exp(x: float) -> float:
     return lanes.ldexp(1.0 + r * (1.0 + r * (0.5 + r * series)), n)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@cpu_kernel(error_model="numpy")
 def _fill_posteriors(
     points: np.ndarray,
     means: np.ndarray,
@@ -81,7 +82,7 @@ def _fill_posteriors(
             store(posteriors, k, first, lanes.zero_below(posterior, max(cutoff, MIN_POSTERIOR)))
 
 
-@njit(nogil=True, cache=True)
+@cpu_kernel()
 def add_sums(
     points: np.ndarray,
     means: np.ndarray,

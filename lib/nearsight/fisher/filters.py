@@ -1,10 +1,11 @@
 """Filters on float32 pictures (rows, columns, channels). Borders repeat the nearest pixel."""
 
 import numpy as np
-from numba import njit
+
+from nearsight._core.compiling import cpu_kernel
 
 
-@njit(nogil=True, cache=True, fastmath={"contract"})
+@cpu_kernel(fastmath={"contract"})
 def _convolve_vertically(rows: np.ndarray, centre: int, taps: np.ndarray, out: np.ndarray) -> None:
     """Compute one output row. The filter is symmetric, and `taps` starts at its centre."""
     middle = rows[min(max(centre, 0), len(rows) - 1)]
@@ -17,7 +18,7 @@ def _convolve_vertically(rows: np.ndarray, centre: int, taps: np.ndarray, out: n
             out[i] += taps[t] * (upper[i] + lower[i])
 
 
-@njit(nogil=True, cache=True, fastmath={"contract"})
+@cpu_kernel(fastmath={"contract"})
 def _convolve(rows: np.ndarray, channels: int, taps: np.ndarray) -> np.ndarray:
     width, margin = rows.shape[1], (len(taps) - 1) * channels
     result, line = np.empty_like(rows), np.empty(width + 2 * margin, np.float32)
@@ -45,7 +46,7 @@ def smooth(picture: np.ndarray, sigma: float) -> np.ndarray:
     return _convolve(rows, picture[0, 0].size, taps).reshape(picture.shape)
 
 
-@njit(nogil=True, cache=True)
+@cpu_kernel()
 def derivatives(grey: np.ndarray, y: int, dx: np.ndarray, dy: np.ndarray) -> None:
     """Fill `dx` and `dy` for row y by central differences, or one-sided ones at the borders."""
     up, down, last = max(y - 1, 0), min(y + 1, len(grey) - 1), len(dx) - 1

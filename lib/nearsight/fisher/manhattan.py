@@ -13,6 +13,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
+from nearsight._core.compiling import cpu_kernel
 from nearsight._core.devices import compiled, find_cupy, launch
 from nearsight._core.errors import NearsightError
 from nearsight._core.threads import spans, thread_map
@@ -131,7 +132,7 @@ def _copy(rows: np.ndarray, start: int, length: int, out: np.ndarray) -> None:
             target[d] = source[d]
 
 
-@njit(nogil=True, cache=True)
+@cpu_kernel()
 def _on_cpu(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     sums = np.zeros((len(x) + ROWS, len(y) + COLUMNS))
     n_lanes, strip = STEP_BYTES // x.itemsize, STRIP_BYTES // x.itemsize

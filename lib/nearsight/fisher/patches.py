@@ -8,8 +8,8 @@ wide.
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from nearsight._core.compiling import cpu_kernel
 from nearsight.fisher.filters import derivatives, smooth
 
 CELL_SIZES = (4, 6, 8, 12, 16)  # Even numbers of pixels, about half an octave apart.
@@ -53,7 +53,7 @@ def _laplacian_filter(sigma: float) -> np.ndarray:
     return (gaussian * (squares - (gaussian * squares).sum())).astype(np.float32)
 
 
-@njit(nogil=True, cache=True)
+@cpu_kernel()
 def _gradient_products(grey: np.ndarray) -> np.ndarray:
     products = np.empty((3, *grey.shape), np.float32)
     for y in range(len(grey)):
@@ -64,7 +64,7 @@ def _gradient_products(grey: np.ndarray) -> np.ndarray:
     return products
 
 
-@njit(nogil=True, cache=True)
+@cpu_kernel()
 def _harris_peaks(xx: np.ndarray, yy: np.ndarray, xy: np.ndarray, threshold: float) -> np.ndarray:
     """Mark the pixels whose Harris response exceeds `threshold` and their 8 neighbours.
 
@@ -81,7 +81,7 @@ def _harris_peaks(xx: np.ndarray, yy: np.ndarray, xy: np.ndarray, threshold: flo
     return is_peak
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@cpu_kernel(fastmath=True)
 def _laplacians(grey: np.ndarray, points: np.ndarray, window: np.ndarray) -> np.ndarray:
     (height, width), radius = grey.shape, len(window) // 2
     responses = np.empty(len(points), np.float32)

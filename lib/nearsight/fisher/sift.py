@@ -7,8 +7,8 @@ cells, and the planes are kept only for the rows under the current window.
 """
 
 import numpy as np
-from numba import njit
 
+from nearsight._core.compiling import cpu_kernel
 from nearsight.fisher.filters import derivatives
 
 CELLS, DIRECTIONS = 4, 8
@@ -37,7 +37,7 @@ def sift(grey: np.ndarray, centres: np.ndarray, cell: int) -> np.ndarray:
     return descriptors
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@cpu_kernel(fastmath=True, error_model="numpy")
 def _orientation_planes(dx: np.ndarray, dy: np.ndarray, planes: np.ndarray) -> None:
     """Fill one row of the planes, (columns × 8). `dx` and `dy` are overwritten."""
     for x in range(len(dx)):
@@ -59,7 +59,7 @@ def _orientation_planes(dx: np.ndarray, dy: np.ndarray, planes: np.ndarray) -> N
         planes[np.uint64(DIRECTIONS * x + (lower_bin + 1 & 7))] = upper_weight
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@cpu_kernel(fastmath=True)
 def _pool(
     grey: np.ndarray,
     xs: np.ndarray,
@@ -105,7 +105,7 @@ def _pool(
                 cells[cell_row, column * DIRECTIONS + direction] = total
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@cpu_kernel(fastmath=True, error_model="numpy")
 def _normalise(descriptors: np.ndarray, window: np.ndarray) -> None:
     """Normalise to unit length, clip so that no single edge dominates, and normalise again."""
     for n in range(len(descriptors)):

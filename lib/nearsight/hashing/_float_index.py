@@ -1,10 +1,10 @@
 """Exact search by cosine distance: the NN baseline of Du et al., after Devlin et al. 2015."""
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nearsight._core.checks import check_count
+from nearsight._core.compiling import cpu_kernel
 from nearsight._core.errors import NearsightError
 from nearsight._core.threads import spans
 
@@ -109,7 +109,7 @@ def _unit_rows(features: np.ndarray) -> np.ndarray:
     return features / np.where(lengths > 0, lengths, 1)[:, None]
 
 
-@numba.njit(nogil=True, cache=True)
+@cpu_kernel()
 def _push_candidates(heaps: np.ndarray, cosines: np.ndarray, first_id: int) -> None:
     """Update each query's max-heap of its k best keys with `cosines` (items, queries).
 

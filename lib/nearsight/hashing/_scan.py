@@ -6,17 +6,17 @@ later codes must be below. Codes are visited in order of id, so a strict bound g
 lower id.
 """
 
-import numba
 import numpy as np
 
 from nearsight._core.bits import lowest_set_bit
+from nearsight._core.compiling import cpu_kernel
 from nearsight.hashing._simd import LANES, lanes_within_bound
 
 ID_BITS = 40
 BLOCK_BYTES = 16_384  # A block of codes stays in the L1 cache while all the queries scan it.
 
 
-@numba.njit(nogil=True, cache=True)
+@cpu_kernel()
 def _keep_top_k(shortlist: np.ndarray, size: int, k: int, histogram: np.ndarray) -> int:
     """Move the k best keys of `shortlist[:size]` to its front, in order of id.
 
@@ -41,7 +41,7 @@ def _keep_top_k(shortlist: np.ndarray, size: int, k: int, histogram: np.ndarray)
     return radius
 
 
-@numba.njit(nogil=True, cache=True)
+@cpu_kernel()
 def scan(tiles: np.ndarray, start: int, stop: int, queries: np.ndarray, k: int) -> np.ndarray:
     """Return the unsorted keys (queries, k) of the nearest codes with ids from `start` to `stop`.
 

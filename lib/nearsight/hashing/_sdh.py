@@ -11,7 +11,6 @@ H(x) = φ(x) P, so adding to a corpus needs no labels.
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numba
 import numpy as np
 import scipy.linalg
 import scipy.sparse
@@ -19,6 +18,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_random_state
 
 from nearsight._core.checks import check_count
+from nearsight._core.compiling import cpu_kernel
 from nearsight._core.errors import NearsightError
 from nearsight._core.memory import check_memory
 from nearsight._core.threads import spans, thread_map
@@ -94,7 +94,7 @@ def b_step(
         thread_map(lambda arguments: _flip_bits(*arguments), parts)
 
 
-@numba.njit(nogil=True, cache=True)
+@cpu_kernel()
 def _flip_bits(codes: np.ndarray, linear_term: np.ndarray, coupling: np.ndarray) -> None:
     """Flip the bits of each item until no flip lowers the objective, or for MAX_SWEEPS sweeps.
 

@@ -6,8 +6,9 @@ A term that only one side has adds nothing to the sum, so only shared terms are 
 """
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
+
+from nearsight._core.compiling import cpu_kernel
 
 
 def jensen_shannon(p: csr_array, q: csr_array) -> np.ndarray:
@@ -28,7 +29,7 @@ def jensen_shannon(p: csr_array, q: csr_array) -> np.ndarray:
     return _divergences(p_starts, p_terms, q_starts, q_rows, *probabilities, q.shape[0])
 
 
-@njit(nogil=True, cache=True)
+@cpu_kernel()
 def _divergences(
     p_starts: np.ndarray,
     terms: np.ndarray,

@@ -15,10 +15,10 @@ from itertools import count
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array, hstack
 from tqdm import tqdm
 
+from nearsight._core.compiling import cpu_kernel
 from nearsight._core.progress import progress
 from nearsight.datasets.documents import LANGUAGES
 from nearsight.search._base import Texts
@@ -144,7 +144,7 @@ def _summands(counts: csr_array, k1: float, b: float) -> csr_array:
     return summands
 
 
-@njit(nogil=True, cache=True)
+@cpu_kernel()
 def _add(documents: np.ndarray, summands: np.ndarray, weight: float, scores: np.ndarray) -> None:
     for i in range(len(documents)):
         scores[np.uint32(documents[i])] += weight * summands[i]

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from nearsight._core.bits import lowest_set_bit
+from nearsight._core.compiling import cpu_kernel
 from nearsight.search._words import plain
 
 MIN_WORD, MIN_PREFIX, BITS = 3, 4, 64
@@ -56,7 +56,7 @@ class Names:
         return lengths / np.float32(total or 1)
 
 
-@njit(nogil=True, cache=True)
+@cpu_kernel()
 def _add_lengths(
     letters: np.ndarray,
     starts: np.ndarray,

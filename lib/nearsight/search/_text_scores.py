@@ -7,8 +7,8 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
+from nearsight._core.compiling import cpu_kernel
 from nearsight.datasets.documents import LANGUAGES
 from nearsight.search._base import Ranking, Texts
 from nearsight.search._bm25 import TextIndex
@@ -124,7 +124,7 @@ class TextScorer:
                 _add_best(merged[order], np.concatenate(summands)[order], n_best, scores)
 
 
-@njit(nogil=True, cache=True)
+@cpu_kernel()
 def _add_best(documents: np.ndarray, summands: np.ndarray, n_best: int, scores: np.ndarray) -> None:
     """Add each document's largest summands to its score. `documents` is sorted."""
     start = 0
@@ -137,7 +137,7 @@ def _add_best(documents: np.ndarray, summands: np.ndarray, n_best: int, scores: 
             start = end
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@cpu_kernel(error_model="numpy")
 def _aggregate(
     scores: tuple[np.ndarray, ...],
     has: np.ndarray,

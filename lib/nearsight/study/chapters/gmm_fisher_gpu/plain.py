@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from nearsight._core.compiling import cpu_kernel
 
 
-@njit(nogil=True, cache=True)
+@cpu_kernel()
 def _sums(
     points: np.ndarray,
     constants: np.ndarray,
