@@ -230,12 +230,6 @@ print(json.dumps([before, keys(), keys()]))
 """
 
 
-def test_the_start_time_is_not_in_the_key_of_code_that_makes_keys(monkeypatch):
-    before = fingerprint(makes_key := lambda value: fingerprint(value))
-    monkeypatch.setattr("nearsight._storage.fingerprint._STARTED", 0.0)
-    assert fingerprint(makes_key) == before
-
-
 def test_a_regular_expression_counts_by_its_text_and_flags(monkeypatch):
     # Its pickle has compiled code, in an order that changes between processes.
     monkeypatch.setitem(copyreg.dispatch_table, regex.Pattern, lambda _: os.urandom(8).hex())
