@@ -85,6 +85,7 @@ def make(folder):
     cupy.get_default_memory_pool = lambda: types.SimpleNamespace(free_bytes=lambda: 0)
     cupy.cuda = types.SimpleNamespace(
         Stream=Stream,
+        Device=lambda: types.SimpleNamespace(compute_capability="90"),
         get_current_stream=Stream,
         alloc_pinned_memory=bytearray,
         runtime=types.SimpleNamespace(getDevice=lambda: 0, memGetInfo=lambda: (1 << 33, 1 << 33)),

@@ -40,6 +40,11 @@ def is_large_loss(n_lost: int, n_total: int) -> bool:
     return 10 * n_lost > n_total
 
 
+def check_precision(precision: str) -> str:
+    choose(dict.fromkeys(("exact", "fast")), precision, "precision")
+    return precision
+
+
 def check_method(method: str) -> str:
     choose(dict.fromkeys(("paper", "best")), method, "method")
     return method

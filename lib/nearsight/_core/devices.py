@@ -1,5 +1,8 @@
-"""CuPy, if there is a GPU to use it on."""
+"""Which device to compute on: torch's for the networks, and CuPy's for our own CUDA kernels."""
 
+import ctypes
+import platform
+import sys
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -7,16 +10,58 @@ from typing import Any
 from nearsight._core.errors import NearsightError, choose
 
 THREADS = 128  # in a CUDA block
+MIN_CAPABILITY = 75  # CUDA 13's compiler, NVRTC, knows no card before sm_75.
+
+
+def check_device(device: str) -> str:
+    choose(dict.fromkeys(("auto", "cpu", "cuda", "mps")), device, "device")
+    return device
+
+
+def torch_device(device: str) -> str:
+    """Return "cpu", "cuda" or "mps". torch is only imported if the machine may have a GPU."""
+    if check_device(device) == "auto":
+        return next((gpu for gpu in _possible_gpus() if not _why_unusable(gpu)), "cpu")
+    if device != "cpu" and (cause := _why_unusable(device)):
+        raise NearsightError(f"{cause}. Use the device 'cpu' or 'auto'.")
+    return device
+
+
+def _possible_gpus() -> list[str]:
+    if sys.platform == "darwin":
+        return ["mps"] if platform.machine() == "arm64" else []
+    for driver in ("libcuda.so.1", "nvcuda.dll", "libamdhip64.so"):
+        try:
+            ctypes.CDLL(driver)
+        except OSError:
+            continue
+        return ["cuda"]
+    return ["cuda"] if "torch" in sys.modules else []
+
+
+def _why_unusable(gpu: str) -> str:
+    """`is_available` is true for a card that torch has no kernels for, so one kernel is run."""
+    import torch
+
+    if not (torch.cuda if gpu == "cuda" else torch.backends.mps).is_available():
+        return f"torch finds no {gpu.upper()} GPU"
+    try:
+        torch.ones(1, device=gpu).add(1).item()
+    except RuntimeError as error:
+        return f"torch cannot use this GPU ({str(error).splitlines()[0]})"
+    return ""
 
 
 def find_cupy(device: str) -> Any:
-    """The module for `cuda`, None for `cpu`, and whichever works for `auto`."""
-    if not choose({"auto": True, "cpu": False, "cuda": True}, device, "device"):
+    """The module for `cuda`, None for `cpu` and `mps`, and whichever works for `auto`."""
+    if check_device(device) in ("cpu", "mps"):
         return None
     try:
         import cupy
 
         cupy.cuda.runtime.memGetInfo()
+        if (capability := int(cupy.cuda.Device().compute_capability)) < MIN_CAPABILITY:
+            raise RuntimeError(f"the card is sm_{capability}, and sm_{MIN_CAPABILITY} is needed")
     except (ImportError, RuntimeError) as error:
         if device == "auto":
             return None

@@ -29,7 +29,7 @@ SCRATCH = "nearsight-scratch-"  # the prefix of a folder that is being made or d
 
 # The cache may share its folder with other files, so these patterns are exact.
 _OUR_NAMES = (
-    r"(experiments|caption-scores|(?:features|texts)-\w+)-[0-9a-f]{12}\.sqlite(?:-journal)?",
+    r"(experiments|caption-scores|files|(?:features|texts)-\w+)-[0-9a-f]{12}\.sqlite(?:-journal)?",
     r"(demo|demo-clips)-[0-9a-f]{12}",
     r"(annotation|fisher|search)-[0-9a-f]{32}",
     r"nearsight-(scratch)-\w+",

@@ -66,13 +66,15 @@ class Annotator:
     tags : bool, default=True
         False judges photos by their pixels alone. So is a photo without a known tag, unless the
         model has learned from untagged photos too.
-    device : {"auto", "cpu", "cuda"}, default="auto"
+    device : {"auto", "cpu", "cuda", "mps"}, default="auto"
         Where to compute.
     threshold_rule : {"f", "frequency"} or None, default=None
         The best F-measure, or each concept about as often as in training. None means "f".
     encoder : str, Path, callable, Encoder or None, default=None
         It must be the model's encoder. A function must be passed again. A features file may be
         another one, with the new rows.
+    precision : {"exact", "fast"} or None, default=None
+        For encoding the queries. None takes the model's precision.
 
     Attributes
     ----------
@@ -106,16 +108,19 @@ class Annotator:
         device: str = "auto",
         threshold_rule: str | None = None,
         encoder: EncoderLike | None = None,
+        precision: str | None = None,
     ) -> None:
         rule_column(rule := renamed("threshold_rule", threshold_rule, "threshold", threshold, "f"))
         self._store, self._device = model_store(expanded(model).absolute()), device
-        self._asked_encoder = encoder
+        self._asked_encoder, self._precision = encoder, precision
         self._store.open(partial(self._load, rule, tags))
 
     def _load(self, rule: str | None, use_tags: bool, data: Path, metadata: dict[str, Any]) -> None:
         estimator = read_annotator(self._store, data, metadata, self._device)
         estimator.set_params(threshold_rule=rule, use_tags=use_tags)
-        self._encoder = optional_encoder(metadata, self._asked_encoder, "model", self._device)
+        self._encoder = optional_encoder(
+            metadata, self._asked_encoder, "model", self._device, self._precision
+        )
         self._data, self.estimator = data, estimator
         self.concepts: list[str] = metadata["concepts"]
 

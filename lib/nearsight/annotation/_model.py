@@ -28,7 +28,14 @@ from nearsight.annotation.labelled import (
 )
 from nearsight.datasets import Item
 from nearsight.datasets.sources import Source, items_of
-from nearsight.encoders.stored import EncoderLike, as_encoder, encoder_metadata, optional_encoder
+from nearsight.encoders.stored import (
+    EncoderLike,
+    as_encoder,
+    check_can_add,
+    encoder_metadata,
+    optional_encoder,
+    precision_of,
+)
 from nearsight.fisher.patches import suited_patches
 from nearsight.media.views import store_html
 
@@ -64,6 +71,7 @@ def build_model(
     seed: int = 0,
     force: bool = False,
     on_skip: OnSkip = ignore,
+    precision: str | None = None,
 ) -> Trained:
     """Learn the labels of some photos, as `nearsight annotate build` does.
 
@@ -84,7 +92,7 @@ def build_model(
         For `paper`: the number of Gaussians.
     encoder : str, Path, callable or Encoder, default="siglip"
         For `best`: a network, a function or a features file, as `Encoder` takes them.
-    device : {"auto", "cpu", "cuda"}, default="auto"
+    device : {"auto", "cpu", "cuda", "mps"}, default="auto"
         Where to compute.
     seed : int, default=0
         The seed of the mixtures, and of the split into halves.
@@ -92,6 +100,8 @@ def build_model(
         Replace a model even if it would lose a tenth of its photos because they cannot be read now.
     on_skip : callable, optional
         Called with the message for each skipped file.
+    precision : {"exact", "fast"} or None, default=None
+        As for `Encoder`. None is "exact", or that of an `Encoder` that is passed.
 
     Returns
     -------
@@ -102,7 +112,7 @@ def build_model(
     if method == "best" and n_components != 256:
         log.warning("The number of components counts only for the method paper.")
     find_cupy(device)
-    network = as_encoder(encoder, device)
+    network = as_encoder(encoder, device, precision)
     store, skip = model_store(folder), SkipReport(on_skip)
     store.check_writable()
     dataset, items = items_of(source, split, "labels")
@@ -164,8 +174,8 @@ class Model:
         Returns
         -------
         dict
-            Its `format`; the numbers of `photos` and `concepts`; its `method`; and its `encoder`,
-            which is None under `paper`.
+            Its `format`; the numbers of `photos` and `concepts`; its `method`; and its `encoder` and
+            `precision`, which are None under `paper`.
         """
         _, metadata = self._store.read()
         return {
@@ -174,6 +184,7 @@ class Model:
             "concepts": len(metadata["concepts"]),
             "method": metadata["method"],
             "encoder": metadata.get("encoder"),
+            "precision": precision_of(metadata),
         }
 
     def add(
@@ -184,6 +195,7 @@ class Model:
         encoder: EncoderLike | None = None,
         device: str = "auto",
         on_skip: OnSkip = ignore,
+        precision: str | None = None,
     ) -> Trained:
         """Learn from more photos. A known photo gains the labels and tags that it lacks.
 
@@ -198,10 +210,12 @@ class Model:
         encoder : str, Path, callable, Encoder or None, default=None
             It must be the model's encoder. A function must be passed again. A features file may be
             another one, with the new rows.
-        device : {"auto", "cpu", "cuda"}, default="auto"
+        device : {"auto", "cpu", "cuda", "mps"}, default="auto"
             Where to compute.
         on_skip : callable, optional
             Called with the message for each skipped file.
+        precision : {"exact", "fast"} or None, default=None
+            It must be the model's precision, which None takes.
 
         Returns
         -------
@@ -209,7 +223,8 @@ class Model:
         """
         find_cupy(device)
         (earlier, metadata), skip = self._open(), SkipReport(on_skip)
-        network = optional_encoder(metadata, encoder, "model", device)
+        network = optional_encoder(metadata, encoder, "model", device, precision)
+        check_can_add(metadata, network, "model")
         visual = network or self._fisher_kernels(earlier, metadata, device)
         dataset, items = items_of(source, split, "labels")
         if not any(item.labels or item.tags for item in items):

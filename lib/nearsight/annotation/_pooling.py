@@ -13,13 +13,14 @@ from nearsight._core.threads import spans
 from nearsight._parallel.cluster import shard_map
 from nearsight._parallel.tasks import Held
 from nearsight._storage.checkpoints import Checkpoints
-from nearsight.fisher.manhattan import manhattan_distances
+from nearsight.fisher.manhattan import distances_by_set
 from nearsight.fisher.poolings import POOLINGS
 
 KINDS = ("sift", "colour")
 KERNEL_NAMES = [f"{kind} {pooling}" for kind in ("SIFT", "colour") for pooling in POOLINGS]
 POOLING_OF_REGION = [n for n, regions in enumerate(POOLINGS.values()) for _ in regions]
 PHOTOS_PER_SHARD = 192
+MAX_PAIRS_TOGETHER = 1 << 20  # More pairs fill a GPU with one region, and nine would waste memory.
 
 Shard = list[np.ndarray]  # for each kind, bytes of shape (9, photos, 2 K D)
 
@@ -58,8 +59,12 @@ def pooled_distances(
             f"X and Y must have the shapes (n, 9, d) and (m, 9, d), not {x.shape} and {y.shape}."
         )
     sums = np.zeros((len(POOLINGS), len(x), len(y)))
-    for region, pooling in enumerate(POOLING_OF_REGION):
-        sums[pooling] += manhattan_distances(x[:, region], y[:, region], device=device)
+    n_together = len(POOLING_OF_REGION) if len(x) * len(y) <= MAX_PAIRS_TOGETHER else 1
+    for regions in spans(len(POOLING_OF_REGION), n_together):
+        sets = x[:, regions].swapaxes(0, 1), y[:, regions].swapaxes(0, 1)
+        blocks = distances_by_set(*sets, device)
+        for pooling, block in zip(POOLING_OF_REGION[regions], blocks, strict=True):
+            sums[pooling] += block
     return sums.astype(np.float32)
 
 

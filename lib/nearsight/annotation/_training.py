@@ -63,7 +63,7 @@ def train(
             fisher, distances = _fisher_distances(visual, sources, memory, earlier)
         else:
             file = work / _model_files.FEATURES
-            features = checkpoint(file, lambda: _features(visual, sources, earlier))
+            features = np.array(checkpoint(file, lambda: _features(visual, sources, earlier)))
             distances = list(FeatureKernels().fit_transform(features))
         svm = KernelWeightedSVM(random_state=metadata["seed"])
         annotator = KernelAnnotator(PRECOMPUTED, svm, memory=memory)

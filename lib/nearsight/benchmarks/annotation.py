@@ -1,13 +1,10 @@
 """Manhattan distances against faiss, and the memory of the paper's size on synthetic data."""
 
-import multiprocessing
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import faiss
 import numpy as np
 from sklearn.metrics import euclidean_distances
 
@@ -16,7 +13,7 @@ from nearsight._storage.atomic import checkpoint
 from nearsight.annotation import KernelWeightedSVM, manhattan_distances
 from nearsight.fisher.compact import as_bytes
 from nearsight.study.report.measurement import Measurement
-from nearsight.study.timing import peak_memory, race
+from nearsight.study.timing import in_child_process, peak_memory, race
 
 DIMENSIONS = 40_960
 BUDGET = 12e9
@@ -24,6 +21,8 @@ PHOTOS_PER_BATCH = 192
 
 
 def manhattan(n: int = 384, d: int = DIMENSIONS, rounds: int = 3) -> Iterator[Measurement]:
+    import faiss
+
     faiss.omp_set_num_threads(thread_count())
     x, y = np.random.default_rng(0).standard_normal((2, n, d), np.float32) / np.float32(d**0.5)
     compact = as_bytes(x), as_bytes(y)
@@ -54,11 +53,8 @@ def paper_size(
         f"nine kernels through to {n_concepts} SVMs": (_svms, n_train, n_test, n_concepts),
     }
     for name, (stage, *sizes) in stages.items():
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
-        ):
-            peak = process.submit(peak_memory, stage, Path(folder), *sizes).result()
+        with tempfile.TemporaryDirectory() as folder:
+            peak = in_child_process(peak_memory, stage, Path(folder), *sizes)
         case = f"Peak memory, {n_train:,} + {n_test:,} photos: {name}"
         yield Measurement.of(case, "12 GB", "MiB", peak, BUDGET)
 

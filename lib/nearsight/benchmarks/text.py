@@ -23,7 +23,7 @@ DEPTH = 1000
 VOCABULARY, QUERIES = 50_000, 20
 
 
-def _vocabulary(rng: np.random.Generator) -> np.ndarray:
+def vocabulary(rng: np.random.Generator) -> np.ndarray:
     """WordNet's nouns first, if it is there, so that queries have synonyms."""
     wordnet = wordnet_files()
     nouns = re.findall(r"\n([a-z]{4,}) ", (wordnet / "index.noun").read_text()) if wordnet else []
@@ -31,7 +31,7 @@ def _vocabulary(rng: np.random.Generator) -> np.ndarray:
     return np.r_[rng.permutation(nouns), rng.permutation(made_up)][:VOCABULARY].astype(object)
 
 
-def _collection(n: int, words: np.ndarray, rng: np.random.Generator) -> list[Document]:
+def synthetic_collection(n: int, words: np.ndarray, rng: np.random.Generator) -> list[Document]:
     """Zipf's law, without the 50 commonest words, which would be stop words."""
     frequencies = 1 / (50 + np.arange(len(words)))
     drawn = words[rng.choice(len(words), (n, 93), p=frequencies / frequencies.sum())]
@@ -59,7 +59,7 @@ def _searcher(documents: list[Document]) -> Searcher:
 def large_collection(n: int = 237_000, rounds: int = 7) -> Iterator[Measurement]:
     logging.getLogger("bm25s").setLevel(logging.WARNING)
     rng = np.random.default_rng(0)
-    documents = _collection(n, words := _vocabulary(rng), rng)
+    documents = synthetic_collection(n, words := vocabulary(rng), rng)
     queries = [
         {key: " ".join(words[rng.integers(1000, size=3)]) for key in LANGUAGES}
         for _ in range(QUERIES)

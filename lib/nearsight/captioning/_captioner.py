@@ -51,7 +51,7 @@ class Captioner:
         Which frames stand for a clip, as for `Encoder.encode`. None takes the corpus's setting,
         except that `best` takes "key" in place of "middle".
     encoder : str, Path, callable, Encoder or None, default=None
-        It must be the corpus's encoder. Give it to choose a device, or if its weights have moved.
+        It must be the corpus's encoder. Give it if its weights have moved.
         A function must be passed again. A features file may be another one, with the queries' rows.
     threshold : float, default=0.01
         The old name of `min_confidence`.
@@ -63,6 +63,10 @@ class Captioner:
     estimator : RidgeCaptioner, ConsensusCaptioner or None, default=None
         An estimator with your own settings, in place of `method`. With `hasher="auto"` it uses the
         stored codes. Any other hasher is fitted in memory, and the corpus is not changed.
+    device : {"auto", "cpu", "cuda", "mps"}, default="auto"
+        Where to compute.
+    precision : {"exact", "fast"} or None, default=None
+        For encoding the queries. None takes the corpus's precision.
 
     Attributes
     ----------
@@ -98,6 +102,8 @@ class Captioner:
         n_finalists: int | None = None,
         min_confidence: float | None = None,
         estimator: BaseCaptioner | None = None,
+        device: str = "auto",
+        precision: str | None = None,
     ) -> None:
         estimator = _configured(estimator, method, k, m, n_finalists)
         self.min_confidence = renamed(
@@ -108,7 +114,7 @@ class Captioner:
         database = CorpusDatabase(corpus)
         with database.reading() as tables:
             self._corpus_frame: str = tables.metadata["frame"]
-            self._encoder = matching_encoder(tables.metadata, encoder)
+            self._encoder = matching_encoder(tables.metadata, encoder, "corpus", device, precision)
             default_frame, fingerprint = tables.metadata["frame"], tables.metadata["fingerprint"]
         if isinstance(estimator, RidgeCaptioner):
             default_frame = "key" if default_frame == "middle" else default_frame

@@ -23,7 +23,13 @@ from nearsight.captioning._stored_hasher import (
 from nearsight.captioning._tables import Tables
 from nearsight.captioning.database import CorpusDatabase
 from nearsight.datasets.sources import Source
-from nearsight.encoders.stored import EncoderLike, as_encoder, matching_encoder
+from nearsight.encoders.stored import (
+    EncoderLike,
+    as_encoder,
+    check_can_add,
+    matching_encoder,
+    precision_of,
+)
 from nearsight.media.frames import Frame, check_frame
 from nearsight.media.views import N_SAMPLES, store_html
 
@@ -38,6 +44,8 @@ def build_corpus(
     bits: int = N_BITS,
     frame: Frame = "middle",
     on_skip: OnSkip = ignore,
+    device: str = "auto",
+    precision: str | None = None,
 ) -> Added:
     """Make a corpus, as `nearsight corpus build` does. `Captioner` has an example.
 
@@ -61,13 +69,17 @@ def build_corpus(
         Which frames stand for a clip, as for `Encoder.encode`.
     on_skip : callable, optional
         Called with the message for each skipped file.
+    device : {"auto", "cpu", "cuda", "mps"}, default="auto"
+        Where to compute.
+    precision : {"exact", "fast"} or None, default=None
+        As for `Encoder`. None is "exact", or that of an `Encoder` that is passed.
 
     Returns
     -------
     Added
     """
     bits = chosen_bits(hasher, None if bits == N_BITS else bits, N_BITS)
-    encoder = as_encoder(encoder)
+    encoder = as_encoder(encoder, device, precision)
     intake = Intake(source, split, encoder, check_frame(frame), on_skip)
     if is_foreign(hasher):
         check_can_be_kept(hasher, len(intake), encoder.n_features)
@@ -128,12 +140,14 @@ class Corpus:
         -------
         dict
             Its `format`; the numbers of `items`, `clips` and `captions`; its `encoder`, `frame`,
-            `hasher` and `bits`; and `fitted_at`, the number of items when the hasher was fitted.
+            `hasher` and `bits`; `fitted_at`, the number of items when the hasher was fitted; and
+            the `precision` of its features.
         """
         names = ("items", "clips", "captions", "encoder", "frame", "hasher", "bits", "fitted_at")
         with self._database.reading() as tables:
             info = {"format": tables.version} | {name: tables.metadata[name] for name in names}
-            return info | {"hasher": tables.metadata.get("foreign_hasher") or info["hasher"]}
+            hasher = tables.metadata.get("foreign_hasher") or info["hasher"]
+            return info | {"hasher": hasher, "precision": precision_of(tables.metadata)}
 
     def add(
         self,
@@ -143,6 +157,8 @@ class Corpus:
         encoder: EncoderLike | None = None,
         frame: Frame | None = None,
         on_skip: OnSkip = ignore,
+        device: str = "auto",
+        precision: str | None = None,
     ) -> Added:
         """Encode and hash the files that are new. A known file gains the captions that it lacks.
 
@@ -153,12 +169,16 @@ class Corpus:
         split : str, default="train"
             The split to take.
         encoder : str, Path, callable, Encoder or None, default=None
-            It must be the corpus's encoder. Give it to choose a device, or if its weights have
-            moved. A function must be passed again. A features file may be another one.
+            It must be the corpus's encoder. Give it if its weights have moved.
+            A function must be passed again. A features file may be another one.
         frame : str, int or None, default=None
             Which frames stand for a clip. None takes the corpus's setting.
         on_skip : callable, optional
             Called with the message for each skipped file.
+        device : {"auto", "cpu", "cuda", "mps"}, default="auto"
+            Where to compute.
+        precision : {"exact", "fast"} or None, default=None
+            It must be the corpus's precision, which None takes.
 
         Returns
         -------
@@ -167,7 +187,9 @@ class Corpus:
         with self._database.reading() as tables:
             metadata = tables.metadata
         frame = check_frame(metadata["frame"] if frame is None else frame)
-        intake = Intake(source, split, matching_encoder(metadata, encoder), frame, on_skip)
+        network = matching_encoder(metadata, encoder, "corpus", device, precision)
+        check_can_add(metadata, network, "corpus")
+        intake = Intake(source, split, network, frame, on_skip)
         added = intake.run(self._database.reading, self._database.writing)
         info = self.info()
         if added.new and info["items"] >= 2 * info["fitted_at"]:

@@ -13,8 +13,7 @@ from nearsight.captioning._tables import Tables
 from nearsight.datasets import Item
 from nearsight.datasets.sources import Source, items_of
 from nearsight.encoders import Encoder
-from nearsight.encoders.stored import encode_quietly, listed_content_ids
-from nearsight.media.files import content_id
+from nearsight.encoders.stored import encode_quietly, identify
 
 FILES_PER_COMMIT = 256
 
@@ -57,8 +56,6 @@ class Intake:
             )
         self._known_damaged = dataset.known_damaged
         self._encoder, self.frame, self._report = encoder, frame, SkipReport(on_skip)
-        files = [item.file for item in self._items]
-        self._listed = dict(zip(files, listed_content_ids(encoder, files) or (), strict=False))
         self._added = Added(skipped=self._report.messages)
 
     def __len__(self) -> int:
@@ -80,16 +77,14 @@ class Intake:
         return self._added
 
     def _identify(self, items: list[Item]) -> Iterator[tuple[Item, str]]:
-        for item in items:
-            try:
-                if not item.captions:
-                    raise UnreadableFile(item.file, "it has no caption")
-                content = self._listed.get(item.file) or content_id(item.file)
-                if isinstance(content, UnreadableFile):
-                    raise content
+        contents = identify(self._encoder, [item.file for item in items])
+        for item, content in zip(items, contents, strict=True):
+            if not item.captions:
+                self._skip(item, str(UnreadableFile(item.file, "it has no caption")))
+            elif isinstance(content, UnreadableFile):
+                self._skip(item, str(content))
+            else:
                 yield item, content
-            except UnreadableFile as error:
-                self._skip(item, str(error))
 
     def _encode(
         self, new: list[tuple[Item, str]], advance: Callable[[int], object]

@@ -18,7 +18,9 @@ from nearsight.cli._options import (
     Device,
     Method,
     Network,
+    Precision,
     SameEncoder,
+    SamePrecision,
     Scheduler,
     Split,
     printable,
@@ -74,6 +76,7 @@ def build(
     ] = 256,
     force: Force = False,
     device: Device = "auto",
+    precision: Precision = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Make a model, or replace one. An interrupted run resumes."""
@@ -88,6 +91,7 @@ def build(
             n_components=components,
             encoder=encoder,
             device=device,
+            precision=precision,
             force=force,
         )
     _report(model, trained)
@@ -101,13 +105,16 @@ def add(
     split: Split = "train",
     encoder: SameEncoder = None,
     device: Device = "auto",
+    precision: SamePrecision = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Add the photos that are new, and new labels to those that are not, and train again."""
     from nearsight.annotation import Model
 
     with cluster(scheduler):
-        trained = Model(model).add(source, split=split, encoder=encoder, device=device)
+        trained = Model(model).add(
+            source, split=split, encoder=encoder, device=device, precision=precision
+        )
     _report(model, trained)
 
 
@@ -155,6 +162,7 @@ def predict(
     xmp: AsXmp = False,
     encoder: SameEncoder = None,
     device: Device = "auto",
+    precision: SamePrecision = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Give photos their concepts."""
@@ -164,7 +172,12 @@ def predict(
     from nearsight.media.views import page_html
 
     annotator = Annotator(
-        model, threshold_rule=threshold_rule, tags=tags, device=device, encoder=encoder
+        model,
+        threshold_rule=threshold_rule,
+        tags=tags,
+        device=device,
+        precision=precision,
+        encoder=encoder,
     )
     skipped: list[str] = []
 

@@ -9,7 +9,16 @@ import typer
 from nearsight import cluster
 from nearsight._core.errors import NearsightError
 from nearsight.cli._corpus import Folder, FrameOverride, Weights, named_encoder
-from nearsight.cli._options import AsJson, AsXmp, Method, SameEncoder, Scheduler, write_xmp
+from nearsight.cli._options import (
+    AsJson,
+    AsXmp,
+    Device,
+    Method,
+    SameEncoder,
+    SamePrecision,
+    Scheduler,
+    write_xmp,
+)
 
 
 def caption(
@@ -48,6 +57,8 @@ def caption(
     xmp: AsXmp = False,
     encoder: SameEncoder = None,
     weights: Weights = None,
+    device: Device = "auto",
+    precision: SamePrecision = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Caption pictures and clips, with the evidence for each caption."""
@@ -58,7 +69,7 @@ def caption(
     from nearsight.captioning import Caption, Captioner
     from nearsight.cli import _output
 
-    network = named_encoder(encoder, weights)
+    network = named_encoder(encoder, weights, device, precision)
     captioner = Captioner(
         folder,
         method=method,
@@ -68,6 +79,8 @@ def caption(
         frame=frame,
         encoder=network,
         min_confidence=min_confidence,
+        device=device,
+        precision=precision,
     )
     skipped: list[str] = []
 

@@ -11,7 +11,17 @@ import typer
 from nearsight import cluster
 from nearsight._core.errors import NearsightError
 from nearsight.cli._columns import with_column_flags
-from nearsight.cli._options import OTHER_ENCODERS, AsJson, SameEncoder, Scheduler, Split, printable
+from nearsight.cli._options import (
+    OTHER_ENCODERS,
+    AsJson,
+    Device,
+    Precision,
+    SameEncoder,
+    SamePrecision,
+    Scheduler,
+    Split,
+    printable,
+)
 from nearsight.cli._stores import IDS_MAY_START_WITH_A_DASH, Ids, OneJson, print_info, remove_ids
 
 if TYPE_CHECKING:
@@ -37,10 +47,14 @@ FrameOverride = Annotated[
 ]
 
 
-def named_encoder(name: str | None, weights: Path | None) -> "Encoder | str | None":
+def named_encoder(
+    name: str | None, weights: Path | None, device: str, precision: str | None
+) -> "Encoder | str | None":
     from nearsight.encoders import Encoder
 
-    return Encoder(name or "vgg16", weights=weights) if weights else name
+    if not weights:
+        return name
+    return Encoder(name or "vgg16", weights=weights, device=device, precision=precision or "exact")
 
 
 def _report(folder: Path, added: "Added") -> None:
@@ -62,22 +76,32 @@ def build(
     encoder: Annotated[
         str | None,
         typer.Option(
-            help=f"siglip (the best), resnet50 (the default), resnet18, dinov2, {OTHER_ENCODERS}"
+            help=f"siglip2 (the best), siglip, resnet50 (the default), resnet18, dinov2, {OTHER_ENCODERS}"
         ),
     ] = None,
     hasher: Hasher = None,
     bits: Annotated[int, typer.Option(help="The length of a code, a multiple of 8.")] = 512,
     frame: Annotated[str, typer.Option(help=FRAME_HELP)] = "middle",
     weights: Weights = None,
+    device: Device = "auto",
+    precision: Precision = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Make a new corpus."""
     from nearsight.captioning import build_corpus
 
-    network = named_encoder(encoder, weights) or "resnet50"
+    network = named_encoder(encoder, weights, device, precision) or "resnet50"
     with cluster(scheduler):
         added = build_corpus(
-            folder, source, split=split, encoder=network, hasher=hasher, bits=bits, frame=frame
+            folder,
+            source,
+            split=split,
+            encoder=network,
+            hasher=hasher,
+            bits=bits,
+            frame=frame,
+            device=device,
+            precision=precision,
         )
     _report(folder, added)
 
@@ -91,14 +115,18 @@ def add(
     frame: FrameOverride = None,
     encoder: SameEncoder = None,
     weights: Weights = None,
+    device: Device = "auto",
+    precision: SamePrecision = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Add the files that are new, and new captions to those that are not."""
     from nearsight.captioning import Corpus
 
-    network = named_encoder(encoder, weights)
+    network = named_encoder(encoder, weights, device, precision)
     with cluster(scheduler):
-        added = Corpus(folder).add(source, split=split, encoder=network, frame=frame)
+        added = Corpus(folder).add(
+            source, split=split, encoder=network, frame=frame, device=device, precision=precision
+        )
     _report(folder, added)
 
 

@@ -9,12 +9,16 @@ from nearsight._parallel.cluster import VARIABLE
 OTHER_ENCODERS = "vgg16, timm/NAME, MODULE:FUNCTION or FILE.npz."
 
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
-Device = Annotated[str, typer.Option(help="cpu, cuda or auto.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
+Precision = Annotated[
+    str | None, typer.Option(help="exact (the default), or fast: 8-bit integers or half precision.")
+]
+SamePrecision = Annotated[str | None, typer.Option(help="exact or fast. Default: as built.")]
 Method = Annotated[str, typer.Option(help="paper or best.")]
 Network = Annotated[
     str,
     typer.Option(
-        "--encoder", help=f"For best: siglip, dinov2, resnet50, resnet18, {OTHER_ENCODERS}"
+        "--encoder", help=f"For best: siglip, siglip2, dinov2, resnet50, resnet18, {OTHER_ENCODERS}"
     ),
 ]
 SameEncoder = Annotated[

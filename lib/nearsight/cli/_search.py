@@ -16,7 +16,9 @@ from nearsight.cli._options import (
     Device,
     Method,
     Network,
+    Precision,
     SameEncoder,
+    SamePrecision,
     Scheduler,
     Split,
     printable,
@@ -67,6 +69,7 @@ def build(
     ] = None,
     force: Force = False,
     device: Device = "auto",
+    precision: Precision = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Make an index, or replace one. An interrupted run resumes."""
@@ -82,6 +85,7 @@ def build(
             model=model,
             encoder=encoder,
             device=device,
+            precision=precision,
             force=force,
         )
     _report(index, built)
@@ -96,13 +100,16 @@ def add(
     prune: Annotated[bool, typer.Option("--prune", help="Drop those whose file is gone.")] = False,
     encoder: SameEncoder = None,
     device: Device = "auto",
+    precision: SamePrecision = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Add the documents that are new, and new text to those that are not."""
     from nearsight.search import Index
 
     with cluster(scheduler):
-        built = Index(index).add(source, split=split, encoder=encoder, device=device, prune=prune)
+        built = Index(index).add(
+            source, split=split, encoder=encoder, device=device, precision=precision, prune=prune
+        )
     _report(index, built, prune)
 
 
@@ -140,6 +147,8 @@ def query(
     encoder: SameEncoder = None,
     as_json: AsJson = False,
     as_html: Annotated[bool, typer.Option("--html", help="A page of thumbnails.")] = False,
+    device: Device = "auto",
+    precision: SamePrecision = None,
 ) -> None:
     """Show the best hits, and what each stage gave them."""
     by_language = {key: value for key, value in {"en": en, "de": de, "fr": fr}.items() if value}
@@ -150,7 +159,8 @@ def query(
     from nearsight.media.views import page_html
     from nearsight.search import Searcher
 
-    searcher, words = Searcher(index, method=method, encoder=encoder), " ".join(text or [])
+    searcher = Searcher(index, method=method, encoder=encoder, device=device, precision=precision)
+    words = " ".join(text or [])
     hits = searcher.like(like, top) if like else searcher.search(by_language or words, top)
     if not hits:
         print("Nothing matches.", file=sys.stderr)
@@ -169,13 +179,16 @@ def run(
     index: Folder,
     topics: Annotated[Path, typer.Argument(help="A table with 'id' and any of 'en', 'de', 'fr'.")],
     method: MethodOverride = None,
+    device: Device = "auto",
+    precision: SamePrecision = None,
 ) -> None:
     """Write each topic's best 1,000 in TREC format."""
     from nearsight.datasets.search_collections import load_topics
     from nearsight.search import Searcher
     from nearsight.search.trec import trec_lines
 
-    queries, searcher, failed = load_topics(topics), Searcher(index, method=method), False
+    queries, failed = load_topics(topics), False
+    searcher = Searcher(index, method=method, device=device, precision=precision)
     for topic, texts in queries.items():
         try:
             ids = [hit.id for hit in searcher.search(texts, 1000)]

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from nearsight._core.checks import MAX_CAPTION_LENGTH
 from nearsight._core.errors import NearsightError, UnreadableFile
-from nearsight._core.progress import log, progress
+from nearsight._core.progress import log
 from nearsight.datasets._columns import Need, TableSource
 from nearsight.datasets._imagefolder import metadata_tables
 from nearsight.datasets._items import Dataset, Item
 from nearsight.datasets.catalogue import LAYOUTS, layouts_in
 from nearsight.datasets.documents import LANGUAGES, Document, joined
-from nearsight.media import Metadata, read_metadata
+from nearsight.media import Metadata
+from nearsight.media.descriptions import metadata_of
 from nearsight.media.files import MEDIA_SUFFIXES, walk
 from nearsight.media.xmp import DEFAULT_LANGUAGE
 
@@ -109,13 +110,7 @@ def folder_documents(path: Path, skip: Callable[[str], object]) -> list[Document
 
 
 def _with_metadata(items: list[Item]) -> Iterator[tuple[Item, Metadata | UnreadableFile]]:
-    with progress(len(items), "Reading metadata", "files") as bar:
-        for item in items:
-            try:
-                yield item, read_metadata(item.file)
-            except UnreadableFile as error:
-                yield item, error
-            bar.update()
+    return zip(items, metadata_of([item.file for item in items]), strict=True)
 
 
 def _captions(file: Path, metadata: Metadata) -> tuple[str, ...]:

@@ -13,7 +13,8 @@ import numpy as np
 from PIL import Image
 
 from nearsight._core.arrays import unit_length
-from nearsight._core.checks import as_list, check_caption
+from nearsight._core.checks import as_list, check_caption, check_precision
+from nearsight._core.devices import check_device, torch_device
 from nearsight._core.errors import NearsightError, UnreadableFile
 from nearsight._core.paths import expanded
 from nearsight._core.progress import SkipReport, progress
@@ -24,11 +25,12 @@ from nearsight._storage.cache import Cache
 from nearsight._storage.fingerprint import digest
 from nearsight.encoders._features_file import FeaturesFile
 from nearsight.encoders._function import Function, PictureFunction
+from nearsight.encoders._runners import FEW_PICTURES, picture_runner, text_runner
 from nearsight.encoders._samples import probe_pictures
 from nearsight.encoders._timm import PREFIX, TimmNetwork
-from nearsight.encoders.catalogue import BATCH_SIZES, NETWORKS, Network
+from nearsight.encoders.catalogue import BATCH_SIZES, NETWORKS, TEXTS_PER_PICTURE, Network
 from nearsight.encoders.names import import_function, names_features_file, names_function
-from nearsight.media.files import content_id, is_clip, iterate_frames
+from nearsight.media.files import content_id, content_ids, is_clip, iterate_frames
 from nearsight.media.frames import Frame, check_frame, moments
 
 MAX_BATCHES_PER_TASK = 4  # This limits the work that one task on a cluster gets.
@@ -78,31 +80,36 @@ class Encoder:
     name : str, Path or callable, default="resnet50"
         One of these:
 
-        - `"vgg16"`, `"resnet18"`, `"resnet50"`, `"dinov2"` or `"siglip"`. Their features have
-          4,096, 512, 2,048, 384 and 768 dimensions, in this order.
+        - `"vgg16"`, `"resnet18"`, `"resnet50"`, `"dinov2"`, `"siglip"` or `"siglip2"`. Their
+          features have 4,096, 512, 2,048, 384, 768 and 768 dimensions, in this order.
         - `"timm/NAME"` or `"timm/NAME@COMMIT"`: any model of timm, with its own preprocessing.
         - A function from a list of RGB Pillow pictures to an array with a row for each, or its name
           as `"module:function"`. Its features are cached by its code.
         - A features file, `"features.npz"`, with the arrays `files` and `features`. A path gets the
           row of the longest name in `files` that it ends with. The pictures need not exist.
     weights : str, Path or None, default=None
-        For `vgg16` only: a state dict (`.pth` or `.safetensors`) to use instead of torchvision's
-        pretrained weights.
-    device : {"auto", "cpu", "cuda"}, default="auto"
-        Where the network runs. `"auto"` uses CUDA if torch finds a GPU. The CUDA path has not yet
-        been run on a GPU.
+        For `vgg16` only: a state dict (`.pth` or `.safetensors`), in torchvision's or timm's
+        layout, to use instead of the pretrained weights.
+    device : {"auto", "cpu", "cuda", "mps"}, default="auto"
+        Where the network runs. `"auto"` uses a GPU if there is one that works, except for a few
+        pictures or texts, which the CPU has done before a GPU is ready. No GPU has been tried yet.
+    precision : {"exact", "fast"}, default="exact"
+        `"fast"` computes in 8-bit integers on a CPU that has instructions for them, and in half
+        precision on a GPU. Its features differ a little, and are cached apart.
 
     Attributes
     ----------
     name : str
         The name of the network, the function or the features file.
+    precision : str
+        As given.
     n_features : int
         The length of a feature vector.
     fingerprint : str
-        A hash of the network, its weights and its preprocessing; of the function's code; or of the
-        features file's arrays. Encoders with the same fingerprint give the same features.
+        A hash of the network, its weights, preprocessing and precision; of the function's code; or
+        of the features file's arrays. Encoders with the same fingerprint give the same features.
     reads_text : bool
-        Whether `encode_texts` can be used. This is true only for `siglip`.
+        Whether `encode_texts` can be used. This is true for `siglip` and `siglip2`.
 
     Raises
     ------
@@ -127,21 +134,30 @@ class Encoder:
         *,
         weights: str | Path | None = None,
         device: str = "auto",
+        precision: str = "exact",
     ) -> None:
         self._source = source = _open_source(name)
         self.name = str(name) if isinstance(source, Network | TimmNetwork) else source.name
         if weights is not None and name != "vgg16":
             raise NearsightError(f"Only vgg16 takes a file of weights, and not {self.name}.")
         self._weights = None if weights is None else expanded(weights)
-        self._requested_device = device
-        self.fingerprint = (
+        self._requested_device, self.precision = check_device(device), check_precision(precision)
+        if precision == "fast" and not isinstance(source, Network | TimmNetwork):
+            raise NearsightError(f"{self.name} is not a network, so it has no fast precision.")
+        self._exact_fingerprint = (
             digest(astuple(source), self._weights and content_id(self._weights))
             if isinstance(source, Network)
             else source.fingerprint
         )
+        self.fingerprint = self._fingerprint_at(precision)
 
     def __repr__(self) -> str:
-        return f"Encoder({self.name!r})"
+        precision = ", precision='fast'" if self.precision == "fast" else ""
+        return f"Encoder({self.name!r}{precision})"
+
+    def _fingerprint_at(self, precision: str) -> str:
+        exact = self._exact_fingerprint
+        return exact if precision == "exact" else digest(exact, precision)
 
     def __nearsight_key__(self) -> str:
         return self.fingerprint
@@ -184,32 +200,30 @@ class Encoder:
     def _device(self) -> str:
         if isinstance(self._source, PictureFunction):
             return "cpu"  # It gets small batches, since its pictures have their full size.
-        from nearsight.encoders.networks import choose_device
+        return torch_device(self._requested_device)
 
-        return choose_device(self._requested_device)
+    def _batch_size(self, n_pictures: int) -> int:
+        """Choosing a device may import torch, so it is not done for a few pictures."""
+        return BATCH_SIZES["cpu" if n_pictures <= FEW_PICTURES else self._device]
 
     @cached_property
     def _forward(self) -> Callable[[Any], np.ndarray]:
         if isinstance(network := self._network, PictureFunction):
             return network.forward
-        from nearsight.encoders.networks import load
-
-        return load(network, self._weights, self._device)
+        return picture_runner(network, self._weights, self._requested_device, self.precision)
 
     @cached_property
     def _read(self) -> Callable[[Sequence[str]], np.ndarray]:
-        from nearsight.encoders.networks import load_text
-
         assert isinstance(self._source, Network)
-        return load_text(self._source, self._device)
+        return text_runner(self._source, self._requested_device, self.precision)
 
     @property
     def reads_text(self) -> bool:
-        """Whether `encode_texts` can be used. This is true only for `siglip`."""
+        """Whether `encode_texts` can be used. This is true for `siglip` and `siglip2`."""
         return isinstance(self._source, Network) and self._source.family == "siglip"
 
     def encode_texts(self, texts: Iterable[str]) -> np.ndarray:
-        """Encode texts into the same space as pictures. Only `siglip` can do this.
+        """Encode texts into the same space as pictures. Only the two SigLIPs can do this.
 
         The dot product of a text's features and a picture's features says how well they match. Text
         features are cached on disk too.
@@ -232,7 +246,7 @@ class Encoder:
             the weights cannot be downloaded.
         """
         if not self.reads_text:
-            raise NearsightError(f"{self.name} cannot encode text; siglip can.")
+            raise NearsightError(f"{self.name} cannot encode text; siglip and siglip2 can.")
         texts = [texts] if isinstance(texts, str) else as_list(texts, "texts")
         keys = [
             " ".join(check_caption(text).lower().encode(errors="replace").decode().split())
@@ -242,7 +256,7 @@ class Encoder:
         cached_rows = dict(cache.get(unique_keys, self._is_feature_row))
         uncached = [key for key in unique_keys if key not in cached_rows]
         with progress(len(uncached), f"Reading with {self.name}", "texts", delay=10) as bar:
-            for batch in self._run(Encoder._text_rows, uncached, 3 * BATCH_SIZES["cpu"]):
+            for batch in self._run(Encoder._text_rows, uncached, TEXTS_PER_PICTURE):
                 cache.put(batch)
                 cached_rows |= batch
                 bar.update(len(batch))
@@ -294,12 +308,12 @@ class Encoder:
         skipped: dict[int, str] = {}
         # Files with the same contents are encoded only once.
         positions_by_key: dict[str, list[int]] = {}
-        for position, path in enumerate(paths):
-            try:
-                key = content_id(path) + (f" {frame}" if is_clip(path) else "")
+        for position, (path, content) in enumerate(zip(paths, content_ids(paths), strict=True)):
+            if isinstance(content, str):
+                key = content + (f" {frame}" if is_clip(path) else "")
                 positions_by_key.setdefault(key, []).append(position)
-            except UnreadableFile as error:
-                skipped[position] = str(error)
+            else:
+                skipped[position] = str(content)
 
         is_function = isinstance(self._source, PictureFunction)
         kind = "function" if is_function else self.name.partition("/")[0]
@@ -314,9 +328,7 @@ class Encoder:
         if uncached and isinstance(self._source, PictureFunction):
             self._source.check_unchanged()
         compute_rows = Encoder._verified_rows if uncached and self._workers() else Encoder._rows
-        for rows, causes in self._run(
-            partial(compute_rows, frame=frame), uncached, BATCH_SIZES["cpu"]
-        ):
+        for rows, causes in self._run(partial(compute_rows, frame=frame), uncached):
             for key, cause in causes.items():
                 skipped |= {index: f"{paths[index]}: {cause}" for index in positions_by_key[key]}
             cache.put({key: row.astype("<f4").tobytes() for key, row in rows.items()})
@@ -339,22 +351,25 @@ class Encoder:
         return None if isinstance(self._source, PictureFunction) else current_workers()
 
     def _run(
-        self, method: Callable[..., Iterable[R]], items: list[Any], batch_size: int
+        self, method: Callable[..., Iterable[R]], items: list[Any], items_per_picture: int = 1
     ) -> Iterable[R]:
         """Call `method(self, items)` here or, on a cluster, divide the items among the workers."""
         if not items:
             return ()
         if not (workers := self._workers()):
             return method(self, items)
-        task_size = batch_size * min(
-            -(-len(items) // (batch_size * workers.threads())), MAX_BATCHES_PER_TASK
-        )
         weights = self._weights and self._weights.absolute()
-        encoder_settings = self._pinned_name, weights, self._requested_device, self.fingerprint
-        return spread(partial(_on_worker, encoder_settings, method), items, task_size)
+        settings = self._pinned_name, weights, self._requested_device, self.precision
+        # The workers may have GPUs even if this machine has none.
+        (device,) = spread(_device_of_worker, [self._requested_device], 1)
+        batch_size = BATCH_SIZES[device] * items_per_picture
+        n_batches = min(-(-len(items) // (batch_size * workers.threads())), MAX_BATCHES_PER_TASK)
+        task = partial(_on_worker, (*settings, self.fingerprint), method)
+        return spread(task, items, batch_size * n_batches)
 
     def _text_rows(self, texts: list[str]) -> Iterator[dict[str, bytes]]:
-        for span in spans(len(texts), 3 * BATCH_SIZES[self._device]):
+        batch_size = TEXTS_PER_PICTURE * self._batch_size(len(texts) // TEXTS_PER_PICTURE)
+        for span in spans(len(texts), batch_size):
             rows = unit_length(self._read(texts[span])).astype("<f4")
             yield dict(zip(texts[span], map(bytes, rows), strict=True))
 
@@ -379,7 +394,7 @@ class Encoder:
         """
         keys = list(files)
         frames_per_file = len(moments(frame)) if any(map(is_clip, files.values())) else 1
-        batch_size = max(1, BATCH_SIZES[self._device] // frames_per_file)
+        batch_size = max(1, self._batch_size(len(keys) * frames_per_file) // frames_per_file)
         batches = [keys[span] for span in spans(len(keys), batch_size)]
         with ThreadPoolExecutor(thread_count()) as pool:
             upcoming = {key: pool.submit(self._prepare, files[key], frame) for key in batches[0]}
@@ -442,6 +457,10 @@ def _look_up(features_file: FeaturesFile, paths: list[Path]) -> Encoded:
 _network_lock = Lock()  # A worker may run several tasks at once.
 
 
+def _device_of_worker(requested: Iterable[str]) -> list[str]:
+    return list(map(torch_device, requested))
+
+
 def _on_worker(
     encoder_settings: tuple[Any, ...], method: Callable[..., Iterable[R]], items: Iterable[object]
 ) -> list[R]:
@@ -450,8 +469,10 @@ def _on_worker(
 
 
 @lru_cache(2)
-def _kept_encoder(name: str, weights: Path | None, device: str, fingerprint: str) -> Encoder:
-    encoder = Encoder(name, weights=weights, device=device)
+def _kept_encoder(
+    name: str, weights: Path | None, device: str, precision: str, fingerprint: str
+) -> Encoder:
+    encoder = Encoder(name, weights=weights, device=device, precision=precision)
     if encoder.fingerprint != fingerprint:
         raise UnreadableFile(weights or Path(name), "it has other contents")
     return encoder

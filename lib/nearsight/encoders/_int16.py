@@ -101,7 +101,7 @@ def _product(
 
 
 @cpu_kernel(fastmath=True, error_model="numpy")
-def _gelu(values: np.ndarray) -> None:
+def apply_gelu(values: np.ndarray) -> None:
     """Apply the GELU in place. tanh is Lambert's continued fraction, which reaches 1 at 4.97."""
     f = np.float32
     for i in range(len(values)):
@@ -127,5 +127,5 @@ class Linear:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         out = _product(np.ascontiguousarray(x), self._panels, self._column_scales, self._bias)
         if self._gelu:
-            _gelu(out.reshape(-1))
+            apply_gelu(out.reshape(-1))
         return out[: len(x), : self._width]

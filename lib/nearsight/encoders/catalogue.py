@@ -8,7 +8,9 @@ from PIL import Image
 
 SIDE = 224
 # On a CPU, larger batches do not fit in the cache and run slower.
-BATCH_SIZES = {"cpu": 8, "cuda": 128}
+BATCH_SIZES = {"cpu": 8, "cuda": 128, "mps": 32}
+N_TOKENS = 64  # of a text
+TEXTS_PER_PICTURE = 3  # They take about the same time.
 # A JPEG whose sides are at least twice this long is decoded at a reduced size.
 DECODED_SIDE = 2 * SIDE
 
@@ -17,7 +19,7 @@ DECODED_SIDE = 2 * SIDE
 class Network:
     """The settings that determine a picture's features. They are the key of the feature cache."""
 
-    family: str  # The key of the loader in `networks.LOADERS`.
+    family: str  # The architecture. "timm" is a ResNet.
     source: str
     revision: str
     n_features: int
@@ -71,4 +73,18 @@ NETWORKS = {
         mean=(0.5, 0.5, 0.5),
         deviation=(0.5, 0.5, 0.5),
     ),
+    "siglip2": Network(
+        "siglip",
+        "google/siglip2-base-patch16-224",
+        "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+        768,
+        None,
+        Image.Resampling.BILINEAR,
+        mean=(0.5, 0.5, 0.5),
+        deviation=(0.5, 0.5, 0.5),
+    ),
+}
+# timm publishes torchvision's weights. Stored corpora know them by torchvision's name.
+HUB_COPIES = {
+    "torchvision/vgg16": ("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f")
 }

@@ -15,14 +15,25 @@ from nearsight.encoders._function import Function, PictureFunction
 from nearsight.encoders._samples import are_close, sketch
 from nearsight.encoders._timm import TimmNetwork
 from nearsight.encoders.names import names_function
+from nearsight.media.files import content_ids
 from nearsight.media.frames import Frame
 from nearsight.media.photos import survey
 
 EncoderLike = str | Path | Function | Encoder
 
 
-def as_encoder(encoder: EncoderLike, device: str = "auto") -> Encoder:
-    return encoder if isinstance(encoder, Encoder) else Encoder(encoder, device=device)
+def as_encoder(encoder: EncoderLike, device: str = "auto", precision: str | None = None) -> Encoder:
+    """An `Encoder` keeps its own device and precision."""
+    if not isinstance(encoder, Encoder):
+        return Encoder(encoder, device=device, precision=precision or "exact")
+    if precision not in (None, encoder.precision):
+        raise NearsightError(f"{encoder!r} does not have the precision {precision}.")
+    return encoder
+
+
+def precision_of(metadata: Mapping[str, Any]) -> str | None:
+    """The precision of a store's features. None under the method `paper`, which has none."""
+    return metadata.get("precision", "exact") if "encoder" in metadata else None
 
 
 def encoder_metadata(encoder: Encoder) -> dict[str, Any]:
@@ -35,7 +46,7 @@ def encoder_metadata(encoder: Encoder) -> dict[str, Any]:
     if isinstance(source, FeaturesFile | PictureFunction):
         metadata["n_features"] = source.n_features
         metadata["samples"] = {name: sketch(row).tolist() for name, row in source.samples().items()}
-    return metadata | {"weights": weights}
+    return metadata | {"weights": weights, "precision": encoder.precision}
 
 
 def is_users_encoder(metadata: Mapping[str, Any]) -> bool:
@@ -57,11 +68,18 @@ def matching_encoder(
     encoder: EncoderLike | None,
     kind: str = "corpus",
     device: str = "auto",
+    precision: str | None = None,
 ) -> Encoder:
-    """Return the encoder that the metadata names. Other features would not be comparable."""
+    """Return the encoder that the metadata names. Other features would not be comparable.
+
+    Its precision may differ, which is good enough for a query. None is that of the store.
+    """
+    stored_precision = precision_of(metadata) or "exact"
+    if not isinstance(encoder, Encoder):
+        precision = precision or stored_precision
     name = metadata["encoder"]
     if is_users_encoder(metadata):
-        return _matching_users_encoder(metadata, encoder, kind)
+        return as_encoder(_matching_users_encoder(metadata, encoder, kind), device, precision)
     if encoder is None or encoder == name:
         if metadata["weights"] and not Path(metadata["weights"]).is_file():
             remedy = "Say where they are with --weights" if kind == "corpus" else "Put them back"
@@ -72,19 +90,33 @@ def matching_encoder(
         pinned_name = metadata.get("pinned_encoder", name)
         if names_function(pinned_name):  # Only a user may cause code to be imported.
             raise NearsightError(f"The {kind} is damaged: {pinned_name} is not a network.")
-        encoder = Encoder(pinned_name, weights=metadata["weights"], device=device)
-    encoder = as_encoder(encoder, device)
-    if encoder.fingerprint != metadata["fingerprint"]:
+        encoder = Encoder(
+            pinned_name, weights=metadata["weights"], device=device, precision=precision or "exact"
+        )
+    encoder = as_encoder(encoder, device, precision)
+    if encoder._fingerprint_at(stored_precision) != metadata["fingerprint"]:
         raise _mismatch(kind, name, "other weights" if encoder.name == name else encoder.name)
     return encoder
 
 
+def check_can_add(metadata: Mapping[str, Any], encoder: Encoder | None, kind: str) -> None:
+    if encoder and encoder.precision != (stored := precision_of(metadata)):
+        raise NearsightError(
+            f"The {kind} holds features of the precision {stored}, so {encoder.precision} ones "
+            f"cannot be added. Use that precision, or build another {kind}."
+        )
+
+
 def optional_encoder(
-    metadata: Mapping[str, Any], encoder: EncoderLike | None, kind: str, device: str = "auto"
+    metadata: Mapping[str, Any],
+    encoder: EncoderLike | None,
+    kind: str,
+    device: str = "auto",
+    precision: str | None = None,
 ) -> Encoder | None:
     """Return the matching encoder of a model or an index, or None under the method `paper`."""
     if "encoder" in metadata:
-        return matching_encoder(metadata, encoder, kind, device)
+        return matching_encoder(metadata, encoder, kind, device, precision)
     if encoder is not None:
         raise NearsightError(f"The {kind} was built with --method paper, and takes no encoder.")
     return None
@@ -128,7 +160,7 @@ def _mismatch(kind: str, name: str, other: str) -> NearsightError:
     )
 
 
-def listed_content_ids(
+def _listed_content_ids(
     encoder: Encoder | None, files: Sequence[Path]
 ) -> list[str | UnreadableFile] | None:
     """For a features file, return each file's content id or error. For other encoders, None."""
@@ -137,11 +169,16 @@ def listed_content_ids(
     return [source.content_id(row) if isinstance(row, int) else row for row in source.rows(files)]
 
 
+def identify(encoder: Encoder | None, files: Sequence[Path]) -> list[str | UnreadableFile]:
+    """Return each file's content id, or its error."""
+    return _listed_content_ids(encoder, files) or content_ids(files)
+
+
 def survey_for(
     encoder: Encoder | None, files: Sequence[Path], skip: OnSkip
 ) -> Iterator[tuple[int, str, int]]:
     """Do what `survey` does. With a features file, nothing is opened and there are no pixels."""
-    if (contents := listed_content_ids(encoder, files)) is None:
+    if (contents := _listed_content_ids(encoder, files)) is None:
         yield from survey(files, skip)
         return
     for position, content in enumerate(contents):

@@ -25,8 +25,10 @@ SOURCE = Path(__file__).with_name("_manhattan.cu")
 STRIP_BYTES = 4096
 BLOCK = 48  # In rows. A task compares one block of X with several blocks of Y.
 BLOCKS_PER_TASK = 4
-GPU_BLOCK, GPU_STRIP = 4096, 2048
-MIN_PAIRS_FOR_GPU = 1 << 20  # Fewer pairs would leave most of the GPU idle.
+GPU_BLOCK, GPU_STRIP = 4096, 2048  # In rows, and in columns.
+GPU_BYTES = 1 << 29  # For the inputs and sums of one launch.
+# With fewer differences to sum, or fewer rows on one side, the copy to the GPU is most of the work.
+MIN_WORK_FOR_GPU, MIN_ROWS_FOR_GPU = 1 << 30, 16
 SHARD_ROWS, SHARD_BYTES = 2048, 64 << 20  # The limits of a shard on a cluster.
 
 
@@ -47,7 +49,7 @@ def manhattan_distances(
         The vectors to compare with. None means `X`. If `Y` is None or is `X`, only half of the
         pairs are computed.
     device : {"auto", "cpu", "cuda"}, default="auto"
-        Where to compute. "auto" uses a GPU only if there are at least 2²⁰ (about a million) pairs.
+        Where to compute. "auto" uses a GPU only if n · m · n_features is at least 2³⁰.
 
     Returns
     -------
@@ -76,6 +78,27 @@ def manhattan_distances(
     return _distances(x, y, device)
 
 
+def distances_by_set(x: np.ndarray, y: np.ndarray, device: str) -> np.ndarray:
+    """x (sets, n, d) and y (sets, m, d) -> (sets, n, m). A GPU takes all the sets at once."""
+    n, m = x.shape[1], y.shape[1]
+    is_plain = x.dtype == y.dtype and x.dtype in (np.uint8, np.float32)
+    if is_plain and 0 < n * m * len(x) <= GPU_BLOCK**2 and (xp := _gpu_for(x, y, device)):
+        return _finite(_on_gpu(xp, x, y))
+    return np.stack([manhattan_distances(a, b, device=device) for a, b in zip(x, y, strict=True)])
+
+
+def _gpu_for(x: np.ndarray, y: np.ndarray, device: str) -> Any:
+    n, m = x.shape[-2], y.shape[-2]
+    is_small = x.size * m < MIN_WORK_FOR_GPU or min(n, m) < MIN_ROWS_FOR_GPU
+    return find_cupy("cpu" if device == "auto" and is_small else device)
+
+
+def _finite(distances: np.ndarray) -> np.ndarray:
+    if not np.isfinite(distances).all():
+        raise NearsightError("X and Y must not hold NaN or infinite values.")
+    return distances
+
+
 def _sharded(x: np.ndarray, y: np.ndarray, rows_per_shard: int, device: str) -> np.ndarray:
     x_shards = [(rows, Held(x[rows])) for rows in spans(len(x), rows_per_shard)]
     y_shards = (
@@ -95,7 +118,7 @@ def _sharded(x: np.ndarray, y: np.ndarray, rows_per_shard: int, device: str) -> 
 
 def _distances(x: np.ndarray, y: np.ndarray, device: str) -> np.ndarray:
     distances, is_same = np.zeros((len(x), len(y))), x is y
-    xp = find_cupy("cpu" if device == "auto" and distances.size < MIN_PAIRS_FOR_GPU else device)
+    xp = _gpu_for(x, y, device)
     height, width = (GPU_BLOCK, GPU_BLOCK) if xp else (BLOCK, BLOCK * BLOCKS_PER_TASK)
     tasks = [
         (rows, slice(first + columns.start, first + columns.stop))
@@ -106,9 +129,8 @@ def _distances(x: np.ndarray, y: np.ndarray, device: str) -> np.ndarray:
 
     def fill(task: tuple[slice, slice]) -> None:
         rows, columns = task
-        block = _on_gpu(xp, x[rows], y[columns]) if xp else _on_cpu(x[rows], y[columns])
-        if not np.isfinite(block).all():
-            raise NearsightError("X and Y must not hold NaN or infinite values.")
+        a, b = x[rows], y[columns]
+        block = _finite(_on_gpu(xp, a[None], b[None])[0] if xp else _on_cpu(a, b))
         distances[rows, columns] = block
         if is_same:
             distances[columns, rows] = block.T
@@ -158,15 +180,29 @@ def _on_cpu(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def _on_gpu(xp: Any, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    def upload(strip: np.ndarray) -> Any:
-        if strip.dtype == np.uint8:
-            strip = np.pad(strip, [(0, 0), (0, -strip.shape[1] % 4)]).view(np.uint32)
-        return xp.ascontiguousarray(xp.asarray(strip).T)
+    """x (sets, n, d) and y (sets, m, d) -> (sets, n, m).
 
-    distances = xp.zeros((len(x), len(y)), xp.float64)
-    n_threads = -(-len(x) // 8) * -(-len(y) // 4)
-    for columns in spans(x.shape[1], GPU_STRIP):
-        a, b = upload(x[:, columns]), upload(y[:, columns])
-        sizes = map(np.int32, (len(x), len(y), len(a)))
-        launch(compiled(xp, SOURCE), f"of_{x.dtype}", n_threads, a, b, *sizes, distances)
+    A few hundred rows have too few pairs to fill a card. So one launch sums many strips of every
+    set, each in threads of its own, and the strips' sums are added afterwards.
+    """
+    (n_sets, n, d), m = x.shape, y.shape[1]
+    strip = min(GPU_STRIP, max(4, d + -d % 4))
+
+    def upload(columns: np.ndarray) -> Any:
+        """(sets, strips, words, rows)."""
+        if padding := -columns.shape[2] % strip:
+            columns = np.pad(columns, [(0, 0), (0, 0), (0, padding)])
+        words = np.ascontiguousarray(columns).view(np.uint32 if x.dtype == np.uint8 else x.dtype)
+        strips = xp.asarray(words).reshape(*words.shape[:2], columns.shape[2] // strip, -1)
+        return xp.ascontiguousarray(strips.transpose(0, 2, 3, 1))
+
+    distances = xp.zeros((n_sets, n, m), xp.float64)
+    bytes_per_strip = n_sets * (8 * n * m + 2 * strip * x.itemsize * (n + m))
+    for columns in spans(d, strip * max(1, GPU_BYTES // bytes_per_strip)):
+        a, b = upload(x[..., columns]), upload(y[..., columns])
+        sums, n_strips = xp.empty((*a.shape[:2], n, m), xp.float64), n_sets * a.shape[1]
+        sizes = map(np.int32, (n_strips, n, m, a.shape[2]))
+        n_threads = n_strips * -(-n // 8) * -(-m // 4)
+        launch(compiled(xp, SOURCE), f"of_{x.dtype}", n_threads, a, b, *sizes, sums)
+        distances += sums.sum(axis=1)
     return np.asarray(xp.asnumpy(distances))

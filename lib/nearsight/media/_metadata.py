@@ -106,14 +106,26 @@ def read_metadata(file: str | Path) -> Metadata:
     >>> metadata.description, metadata.keywords
     ('A red kite', ('kite',))
     """
-    file, errors = expanded(file), list[UnreadableFile]()
+    return as_metadata(*metadata_fields(expanded(file)))
+
+
+def metadata_fields(file: Path) -> tuple[Mapping[str, str], list[str], list[str]]:
+    """Return the descriptions, the keywords, and the messages about broken metadata."""
+    errors = list[UnreadableFile]()
     places = sidecar_text(file, sidecars_of(file), errors) + other_text(file, errors)
-    for error in errors:
-        log.warning("Ignored metadata in %s.", error)
-    return Metadata(
-        next((place.descriptions for place in places if place.descriptions), {}),
-        tuple(unique_keywords(keyword for place in places for keyword in place.keywords)),
+    return (
+        dict(next((place.descriptions for place in places if place.descriptions), {})),
+        unique_keywords(keyword for place in places for keyword in place.keywords),
+        list(map(str, errors)),
     )
+
+
+def as_metadata(
+    descriptions: Mapping[str, str], keywords: list[str], messages: list[str]
+) -> Metadata:
+    for message in messages:
+        log.warning("Ignored metadata in %s.", message)
+    return Metadata(descriptions, tuple(keywords))
 
 
 def sidecar_text(

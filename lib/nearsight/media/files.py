@@ -13,6 +13,8 @@ from PIL import Image
 from nearsight._core.errors import UnreadableFile
 from nearsight._core.paths import expanded
 from nearsight._core.progress import log
+from nearsight._storage.fingerprint import digest
+from nearsight._storage.stamps import remembered
 from nearsight.media._formats import (
     AUDIO_SUFFIXES,
     CLIP_SUFFIXES,
@@ -115,6 +117,11 @@ def content_id(file: Path) -> str:
             return state.hexdigest()[:32]
     except (OSError, ValueError) as error:
         raise UnreadableFile(file, error) from error
+
+
+def content_ids(files: Sequence[Path]) -> list[str | UnreadableFile]:
+    """Return each file's content id, or its error. An unchanged file is not read a second time."""
+    return remembered(content_id, files, digest("content ids"))
 
 
 def located(file: str, relative: str, folder: Path) -> str:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from PIL import Image
 
-from nearsight._core.errors import UnreadableFile
 from nearsight._core.progress import progress
-from nearsight._core.threads import spans, thread_map
-from nearsight.media.files import content_id, iterate_frames
+from nearsight._core.threads import spans
+from nearsight._storage.fingerprint import digest
+from nearsight._storage.stamps import remembered
+from nearsight.media.files import content_ids, iterate_frames
 
 MAX_SIDE = 500  # This is the size of the photos in the papers.
 
@@ -40,20 +41,18 @@ def survey(files: Sequence[Path], skip: Callable[[str], object]) -> Iterator[tup
     `skip` is called with the error message of every other file.
     """
 
-    def inspect(file: Path) -> tuple[str, int]:
-        try:
-            picture = load_photo(file)
-            return content_id(file), picture.width * picture.height
-        except UnreadableFile as error:
-            return str(error), 0
+    def count_pixels(file: Path) -> int:
+        picture = load_photo(file)
+        return picture.width * picture.height
 
     with progress(len(files), "Reading", "photos") as bar:
         for span in spans(len(files), 256):
-            for position, (id_or_error, n_pixels) in enumerate(
-                thread_map(inspect, files[span]), span.start
+            sizes = remembered(count_pixels, files[span], digest("pixels", MAX_SIDE))
+            for position, (n_pixels, content) in enumerate(
+                zip(sizes, content_ids(files[span]), strict=True), span.start
             ):
-                if n_pixels:
-                    yield position, id_or_error, n_pixels
+                if isinstance(n_pixels, int) and isinstance(content, str):
+                    yield position, content, n_pixels
                 else:
-                    skip(id_or_error)
+                    skip(str(content if isinstance(n_pixels, int) else n_pixels))
             bar.update(span.stop - span.start)

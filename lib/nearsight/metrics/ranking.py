@@ -1,5 +1,7 @@
 """Metrics for ranked lists of neighbours."""
 
+from collections.abc import Collection, Sequence
+
 import numpy as np
 
 
@@ -24,3 +26,16 @@ def average_precision(relevant: np.ndarray) -> np.ndarray:
     hits = relevant.cumsum(axis=1)
     precisions = hits / np.arange(1, relevant.shape[1] + 1)
     return (precisions * relevant).sum(axis=1) / np.maximum(hits[:, -1], 1)
+
+
+def trec_average_precision(
+    ranking: Sequence[str], relevant: Collection[str], k: int | None = None
+) -> float:
+    """trec_eval's AP. A relevant document that is not among the first k counts as 0."""
+    ranks = [rank for rank, name in enumerate(ranking[:k], start=1) if name in relevant]
+    return sum(n_found / rank for n_found, rank in enumerate(ranks, start=1)) / len(relevant)
+
+
+def precision_at(ranking: Sequence[str], relevant: Collection[str], k: int) -> float:
+    """The share of the first k places that hold a relevant document."""
+    return sum(name in relevant for name in ranking[:k]) / k

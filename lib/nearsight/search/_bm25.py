@@ -8,18 +8,17 @@ This is Lucene's form. N and the mean length count only the documents that have 
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
-from tqdm import tqdm
+from scipy.sparse import csr_array, hstack, vstack
 
 from nearsight._core.compiling import cpu_kernel
-from nearsight._core.progress import progress
+from nearsight._core.progress import ignore, progress
 from nearsight.datasets.documents import LANGUAGES
 from nearsight.search._base import Texts
 from nearsight.search._compounds import with_parts
@@ -46,9 +45,25 @@ class TextIndex:
     ) -> Self:
         with progress(len(LANGUAGES) * len(documents), "Indexing", "texts") as bar:
             counted = [
-                _count(documents, language, analyser, split_compounds, bar)
+                _count(documents, language, analyser, split_compounds, bar.update, {})
                 for language in LANGUAGES
             ]
+        return cls._of_counts(counted, k1, b)
+
+    def extended(self, documents: Sequence[Texts], analyser: Analyser, k1: float, b: float) -> Self:
+        """With more documents. The German compounds of the old ones stay split as they are."""
+        counted, first = [], 0
+        for language, old_terms in self.terms.items():
+            old = self.counts[:, first : (first := first + len(old_terms))]
+            totals = dict(zip(old_terms, old.sum(axis=0).tolist(), strict=True))
+            new_terms, new = _count(documents, language, analyser, True, ignore, totals)
+            terms = sorted([*old_terms, *set(new_terms).difference(totals)])
+            blocks = [_with_terms(old, old_terms, terms), _with_terms(new, new_terms, terms)]
+            counted.append((terms, vstack(blocks, format="csr")))
+        return self._of_counts(counted, k1, b)
+
+    @classmethod
+    def _of_counts(cls, counted: list[tuple[list[str], csr_array]], k1: float, b: float) -> Self:
         terms, blocks = zip(*counted, strict=True)
         postings = hstack([_summands(block, k1, b) for block in blocks], format="csr").T.tocsr()
         has = np.array([np.diff(block.indptr) > 0 for block in blocks])
@@ -95,8 +110,20 @@ class TextIndex:
         return csr_array((shares, rows.indices, starts), (len(starts) - 1, rows.shape[1]))
 
 
+def _with_terms(counts: csr_array, terms: list[str], all_terms: list[str]) -> csr_array:
+    """The same counts, with a column for each of `all_terms`."""
+    numbers = dict(zip(all_terms, count(), strict=False))
+    columns = np.array([numbers[term] for term in terms], np.int32)[counts.indices]
+    return csr_array((counts.data, columns, counts.indptr), (counts.shape[0], len(all_terms)))
+
+
 def _count(
-    documents: Sequence[Texts], language: str, analyser: Analyser, split_compounds: bool, bar: tqdm
+    documents: Sequence[Texts],
+    language: str,
+    analyser: Analyser,
+    split_compounds: bool,
+    advance: Callable[[int], object],
+    earlier_totals: Mapping[str, float],
 ) -> tuple[list[str], csr_array]:
     """One language's terms, and their counts (documents, terms). Each word is stemmed once."""
     numbers: dict[str, int] = defaultdict(count().__next__)
@@ -106,13 +133,13 @@ def _count(
         columns.extend(map(numbers.__getitem__, word_counts))
         counts.extend(word_counts.values())
         starts.append(len(columns))
-        bar.update()
+        advance(1)
     by_word = csr_array(
         (np.array(counts, np.float32), columns, starts), (len(documents), len(numbers))
     )
     stems = [[stem] for stem in analyser.stems(list(numbers), language)]
     if language == "de" and split_compounds:
-        totals = Counter[str]()
+        totals = defaultdict(float, earlier_totals)
         for (stem,), total in zip(stems, by_word.sum(axis=0).tolist(), strict=True):
             totals[stem] += total
         stems = [with_parts(word, totals.__getitem__, analyser) for word in numbers]

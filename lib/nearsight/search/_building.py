@@ -18,7 +18,15 @@ from nearsight.encoders.stored import is_without_pictures, survey_for
 from nearsight.fisher import FisherEncoder
 from nearsight.fisher.state import dump_encoder, load_encoder
 from nearsight.media.files import located
-from nearsight.search._files import Entry, read_text, write_entries
+from nearsight.search._appending import KEYS, SUMMARY, Base, write_summary
+from nearsight.search._files import (
+    RECENT,
+    TEXT_FILES,
+    Entry,
+    read_text,
+    write_entries,
+    write_recent,
+)
 from nearsight.search._pictures import (
     MIXTURE,
     fit_mixture,
@@ -64,44 +72,60 @@ def write_index(
     earlier: Path | None = None,
     mixture: FisherEncoder | None = None,
     keep_pictures: bool = False,
+    base: Base | None = None,
 ) -> Indexed:
     """`earlier` is the folder of files that is being changed. Its vectors are kept.
 
+    `base` is its part that stays, if the entries only follow that.
     With `keep_pictures`, an index is not replaced while many of its pictures are out of reach.
     An index from a features file has no mixture and no light vectors, since those need pixels.
     """
     has_picture, pixels = _readable(entries, skip, network) if metadata["pictures"] else ([], 0.0)
     pictures = list(compress(entries, has_picture))
     has_pixels = not is_without_pictures(metadata)
-    if network and not has_pixels and skip.messages and not pictures:
+    if network and not has_pixels and skip.messages and not pictures and not base:
         raise NearsightError(f"None of the files is in {network.name}. {skip.messages[0]}.")
     if keep_pictures and has_pixels:
         _check_pictures_are_kept(store, entries, pictures)
     n_texts = sum(any(entry.document.texts.values()) for entry in entries)
-    if not n_texts and not pictures:
+    if not n_texts and not pictures and not base:
         raise NearsightError("There is nothing to index: no picture, and no text in en, de or fr.")
     if earlier and (earlier / MIXTURE).exists():
         mixture = load_encoder(earlier / MIXTURE)
 
     code = fingerprint(fit_mixture, write_light_vectors) if pictures else ""
     contents = [(entry.content, entry.row) for entry in pictures]
-    key = digest(contents, metadata, dump_encoder(mixture) if mixture else 0, code)
+    n_before = base.n_pictures if base else 0
+    key = digest(n_before, contents, metadata, dump_encoder(mixture) if mixture else 0, code)
     with store.writing(key, earlier) as (work, stored_metadata):
-        sources = [e.row if e.row >= 0 else Path(e.document.file or "") for e in pictures]
+        sources: list[Path | int] = list(range(n_before))
+        sources += [e.row if e.row >= 0 else Path(e.document.file or "") for e in pictures]
         rows = np.full(len(entries), -1)
-        if pictures and has_pixels and not (work / MIXTURE).exists():
+        if sources and has_pixels and not (work / MIXTURE).exists():
             files = [source for source in sources if isinstance(source, Path)]
             if mixture := mixture or fit_mixture(files, pixels, metadata["components"], device):
                 write_mixture(work, mixture)
-        if (work / MIXTURE).exists() or (pictures and not has_pixels):
-            rows[has_picture] = range(len(pictures))
+        if (work / MIXTURE).exists() or (sources and not has_pixels):
+            rows[has_picture] = range(n_before, len(sources))
             if "encoder" in metadata:
                 write_features(work, sources, earlier, network)
         if (work / MIXTURE).exists():
             write_light_vectors(work, sources, earlier, device)
-        write_entries(work, entries, rows)
+        n_pictures = max(n_before, int(rows.max(initial=-1)) + 1)
+        for name in (*TEXT_FILES, RECENT, KEYS, SUMMARY):  # They may be links to the stored files.
+            (work / name).unlink(missing_ok=True)
+        if base:
+            base.link_into(work)
+            write_recent(work, entries, rows)
+        else:
+            write_entries(work, entries, rows)
+            write_summary(work, entries, n_pictures)
         stored_metadata |= metadata
-    return Indexed(len(entries), n_texts, int(rows.max()) + 1, skip.messages)
+    if base:
+        return Indexed(
+            base.n_documents + len(entries), base.n_texts + n_texts, n_pictures, skip.messages
+        )
+    return Indexed(len(entries), n_texts, n_pictures, skip.messages)
 
 
 def _readable(

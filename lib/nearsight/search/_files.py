@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from nearsight.search._text_scores import TextScorer
 from nearsight.search._wordnet import find_wordnet
 from nearsight.search._words import Analyser, format_2_words, words
 
+TEXT_FILES = ("arrays.safetensors", "text.json", "whole.json")
+RECENT = "recent.json"
 SNIPPET = 300  # characters
 CSR_PARTS = ("data", "indices", "indptr")
 
@@ -48,10 +50,9 @@ class StoredText:
 
 
 def write_entries(folder: Path, entries: Sequence[Entry], picture_rows: np.ndarray) -> None:
-    documents, home = [entry.document for entry in entries], folder.parent.absolute()
+    documents = [entry.document for entry in entries]
     scorer = FeedbackRanker()._index_texts(
-        [document.texts for document in documents],
-        [document.name or Path(document.file or "").name for document in documents],
+        [document.texts for document in documents], list(map(_name, documents))
     )
     index = scorer.index
     arrays = {"has": index.has, "picture_rows": picture_rows} | vars(scorer.names)
@@ -60,38 +61,79 @@ def write_entries(folder: Path, entries: Sequence[Entry], picture_rows: np.ndarr
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     (folder / "arrays.safetensors").write_bytes(save(arrays))
 
-    def summary(document: Document) -> list[object]:
-        file = document.file
-        relative = os.path.relpath(file, home) if file and file.anchor == home.anchor else ""
-        texts = {
-            key: " ".join(text[:SNIPPET].split()) for key, text in document.texts.items() if text
-        }
-        return [document.id, str(file or ""), relative.replace(os.sep, "/"), texts]
-
+    home = folder.parent.absolute()
     stop_words = {language: sorted(words) for language, words in scorer.analyser.stop_words.items()}
-    content = {"documents": list(map(summary, documents)), "terms": index.terms, "stop": stop_words}
-    (folder / "text.json").write_text(json.dumps(content | {"words": "unicode"}))
-    complete = [
-        [entry.document.name, entry.document.texts, entry.content, sorted(entry.metadata_languages)]
-        for entry in entries
+    content = {"documents": [_summary(document, home) for document in documents]}
+    (folder / "text.json").write_text(
+        json.dumps(content | {"terms": index.terms, "stop": stop_words, "words": "unicode"})
+    )
+    (folder / "whole.json").write_text(json.dumps(list(map(_complete, entries))))
+
+
+def write_recent(folder: Path, entries: Sequence[Entry], picture_rows: np.ndarray) -> None:
+    home = folder.parent.absolute()
+    rows = [
+        [_summary(entry.document, home), _complete(entry), row]
+        for entry, row in zip(entries, picture_rows.tolist(), strict=True)
     ]
-    (folder / "whole.json").write_text(json.dumps(complete))
+    (folder / RECENT).write_text(json.dumps(rows))
 
 
 def read_entries(folder: Path) -> list[Entry]:
     """All that is needed to write the index anew. A picture that was unreadable stays left out."""
-    stored, complete = read_text(folder), json.loads((folder / "whole.json").read_bytes())
-    entries = []
-    for (key, file, relative, _), (name, texts, content, *languages), row in zip(
-        stored.documents, complete, stored.picture_rows.tolist(), strict=True
-    ):
-        path = Path(located(file, relative, folder.parent)) if file else None
-        document = Document(key, path, {k: text for k, text in texts.items() if text}, name)
-        entries.append(Entry(document, content, frozenset(*languages), row))  # none in format 2
-    return entries
+    stored, complete = _read_base(folder), json.loads((folder / "whole.json").read_bytes())
+    rows = zip(stored.documents, complete, stored.picture_rows.tolist(), strict=True)
+    return [_entry(folder, *row) for row in rows] + recent_entries(folder)
+
+
+def recent_entries(folder: Path) -> list[Entry]:
+    return [_entry(folder, *row) for row in _recent_rows(folder)]
 
 
 def read_text(folder: Path) -> StoredText:
+    stored = _read_base(folder)
+    if not (rows := _recent_rows(folder)):
+        return stored
+    documents, ranker = [_entry(folder, *row).document for row in rows], FeedbackRanker()
+    scorer = replace(
+        stored.scorer,
+        index=stored.scorer.index.extended(
+            [document.texts for document in documents], stored.scorer.analyser, ranker.k1, ranker.b
+        ),
+        names=stored.scorer.names.extended(map(_name, documents)),
+    )
+    picture_rows = np.r_[stored.picture_rows, [row for *_, row in rows]]
+    return StoredText(stored.documents + [summary for summary, *_ in rows], scorer, picture_rows)
+
+
+def _name(document: Document) -> str:
+    return document.name or Path(document.file or "").name
+
+
+def _summary(document: Document, home: Path) -> list[object]:
+    file = document.file
+    relative = os.path.relpath(file, home) if file and file.anchor == home.anchor else ""
+    texts = {key: " ".join(text[:SNIPPET].split()) for key, text in document.texts.items() if text}
+    return [document.id, str(file or ""), relative.replace(os.sep, "/"), texts]
+
+
+def _complete(entry: Entry) -> list[object]:
+    document = entry.document
+    return [document.name, document.texts, entry.content, sorted(entry.metadata_languages)]
+
+
+def _entry(folder: Path, summary: list[Any], complete: list[Any], row: int) -> Entry:
+    (key, file, relative, _), (name, texts, content, *languages) = summary, complete
+    path = Path(located(file, relative, folder.parent)) if file else None
+    document = Document(key, path, {k: text for k, text in texts.items() if text}, name)
+    return Entry(document, content, frozenset(*languages), row)  # no languages in format 2
+
+
+def _recent_rows(folder: Path) -> list[Any]:
+    return list(json.loads((folder / RECENT).read_bytes())) if (folder / RECENT).exists() else []
+
+
+def _read_base(folder: Path) -> StoredText:
     arrays = load_file(folder / "arrays.safetensors")
     content = json.loads((folder / "text.json").read_bytes())
     shape = len(content["documents"]), sum(map(len, content["terms"].values()))

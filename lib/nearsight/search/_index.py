@@ -17,14 +17,17 @@ from nearsight.datasets.search_collections import Collection, load_documents, te
 from nearsight.encoders.stored import (
     EncoderLike,
     as_encoder,
+    check_can_add,
     encoder_metadata,
     is_without_pictures,
     optional_encoder,
+    precision_of,
 )
 from nearsight.fisher import FisherEncoder
 from nearsight.fisher.state import load_encoder
 from nearsight.media.files import located
 from nearsight.media.views import N_SAMPLES, store_html
+from nearsight.search._appending import Base, open_for_appending
 from nearsight.search._building import Indexed, write_index
 from nearsight.search._files import Entry, StoredText, read_entries, read_text
 from nearsight.search._merging import Merger, is_missing, new_entries
@@ -44,6 +47,7 @@ def build_index(
     device: str = "auto",
     force: bool = False,
     on_skip: OnSkip = ignore,
+    precision: str | None = None,
 ) -> Indexed:
     """Make an index, as `nearsight search build` does. `Searcher` has an example.
 
@@ -67,13 +71,15 @@ def build_index(
         The number of Gaussians, if a mixture is fitted.
     encoder : str, Path, callable or Encoder, default="siglip"
         For `best`: a network, a function or a features file, as `Encoder` takes them.
-    device : {"auto", "cpu", "cuda"}, default="auto"
+    device : {"auto", "cpu", "cuda", "mps"}, default="auto"
         Where to compute.
     force : bool, default=False
         Replace an index even if whole folders of its pictures cannot be read now. Without it, that
         is refused, since their drive may only be away.
     on_skip : callable, optional
         Called with the message for each skipped file.
+    precision : {"exact", "fast"} or None, default=None
+        As for `Encoder`. None is "exact", or that of an `Encoder` that is passed.
 
     Returns
     -------
@@ -82,7 +88,7 @@ def build_index(
     metadata: dict[str, Any] = {"method": check_method(method), "pictures": pictures}
     metadata["components"] = check_count(n_components, "n_components")
     find_cupy(device)
-    encoder = as_encoder(encoder, device)
+    encoder = as_encoder(encoder, device, precision)
     network = encoder if method == "best" else None
     metadata |= encoder_metadata(network) if network else {}
     store, skip = index_store(folder), SkipReport(on_skip)
@@ -99,8 +105,8 @@ def build_index(
 class Index:
     """A stored search index.
 
-    `len(index)` is the number of documents, and `id in index` tells whether it has one. `add` and
-    `remove` write the text index anew, so change many documents at a time.
+    `len(index)` is the number of documents, and `id in index` tells whether it has one. Adding a few
+    new documents is quick at any size. Any other change writes the text index anew.
 
     Parameters
     ----------
@@ -140,7 +146,7 @@ class Index:
         -------
         dict
             Its `format`; the number of `documents`, and of those with `texts` and with `pictures`;
-            its `method`; and its `encoder`, which is None under `paper`.
+            its `method`; and its `encoder` and `precision`, which are None under `paper`.
         """
         metadata, stored = self._store.open(lambda folder, metadata: (metadata, read_text(folder)))
         return {
@@ -150,6 +156,7 @@ class Index:
             "pictures": int(stored.picture_rows.max()) + 1,
             "method": metadata["method"],
             "encoder": metadata.get("encoder"),
+            "precision": precision_of(metadata),
         }
 
     def add(
@@ -161,6 +168,7 @@ class Index:
         device: str = "auto",
         prune: bool = False,
         on_skip: OnSkip = ignore,
+        precision: str | None = None,
     ) -> Indexed:
         """Add documents. A known one gets the new text, and only new pictures are encoded.
 
@@ -176,20 +184,24 @@ class Index:
         encoder : str, Path, callable, Encoder or None, default=None
             It must be the index's encoder. A function must be passed again. A features file may be
             another one, with the new rows.
-        device : {"auto", "cpu", "cuda"}, default="auto"
+        device : {"auto", "cpu", "cuda", "mps"}, default="auto"
             Where to compute.
         prune : bool, default=False
             Drop the documents whose file is gone.
         on_skip : callable, optional
             Called with the message for each skipped file.
+        precision : {"exact", "fast"} or None, default=None
+            It must be the index's precision, which None takes.
 
         Returns
         -------
         Indexed
         """
         find_cupy(device)
-        (earlier, metadata, stored), skip = self._open(), SkipReport(on_skip)
-        network = optional_encoder(metadata, encoder, "index", device)
+        metadata, skip = self._store.read()[1], SkipReport(on_skip)
+        self._check_changeable(metadata)
+        network = optional_encoder(metadata, encoder, "index", device, precision)
+        check_can_add(metadata, network, "index")
         if prune and is_without_pictures(metadata):
             raise NearsightError(
                 "The index was built from a features file, so its pictures need not exist and none "
@@ -197,6 +209,14 @@ class Index:
             )
         from_metadata = text_is_from_metadata(source)
         new = new_entries(load_documents(source, split, skip), from_metadata, network)
+
+        def read(folder: Path, current: dict[str, Any]) -> tuple[Path, Base | None, list[Entry]]:
+            if current != metadata:
+                raise NearsightError(f"Another process has just built {folder.parent}. Try again.")
+            appending = None if prune else open_for_appending(folder, new)
+            return folder, *(appending or (None, read_entries(folder)))
+
+        earlier, base, stored = self._store.open(read)
         entries = Merger(stored, from_metadata).merge(new)
         on_disk = [] if is_without_pictures(metadata) else entries
         missing = dict.fromkeys(entry.document.id for entry in on_disk if is_missing(entry))
@@ -206,8 +226,11 @@ class Index:
                 raise NearsightError(
                     "Every picture is missing. Is their drive away? The index is unchanged."
                 )
-        indexed = write_index(self._store, entries, metadata, skip, device, network, earlier)
-        return replace(indexed, missing=list(missing))
+        indexed = write_index(
+            self._store, entries, metadata, skip, device, network, earlier, base=base
+        )
+        missing_before = base.missing() if base and not is_without_pictures(metadata) else []
+        return replace(indexed, missing=[*missing_before, *missing])
 
     def remove(self, ids: str | Iterable[str]) -> list[str]:
         """Remove documents. An id that the index does not have is skipped, with a warning.
@@ -241,14 +264,17 @@ class Index:
         def read(
             folder: Path, metadata: dict[str, Any]
         ) -> tuple[Path, dict[str, Any], list[Entry]]:
-            if "pictures" not in metadata:
-                raise NearsightError(
-                    f"{self._store.folder} has format 1, which keeps only the start of each text. "
-                    "It can be searched; to change it, build it again."
-                )
+            self._check_changeable(metadata)
             return folder, metadata, read_entries(folder)
 
         return self._store.open(read)
+
+    def _check_changeable(self, metadata: dict[str, Any]) -> None:
+        if "pictures" not in metadata:
+            raise NearsightError(
+                f"{self._store.folder} has format 1, which keeps only the start of each text. "
+                "It can be searched; to change it, build it again."
+            )
 
 
 def add_to_index(
@@ -269,7 +295,7 @@ def add_to_index(
         As for `build_index`.
     split : str, default="train"
         The split to take.
-    device : {"auto", "cpu", "cuda"}, default="auto"
+    device : {"auto", "cpu", "cuda", "mps"}, default="auto"
         Where to compute.
     prune : bool, default=False
         Drop the documents whose file is gone.

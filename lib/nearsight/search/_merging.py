@@ -7,14 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nearsight._core.errors import UnreadableFile
 from nearsight._core.progress import log, progress
-from nearsight._core.threads import spans, thread_map
+from nearsight._core.threads import spans
 from nearsight._storage.fingerprint import digest
 from nearsight.datasets.documents import Document, joined
 from nearsight.encoders import Encoder
-from nearsight.encoders.stored import listed_content_ids
-from nearsight.media.files import content_id
+from nearsight.encoders.stored import identify
 from nearsight.search._files import Entry
 
 
@@ -22,27 +20,18 @@ def new_entries(
     documents: Sequence[Document], from_metadata: bool, encoder: Encoder | None
 ) -> list[Entry]:
     """`from_metadata` says that the texts were read from the files themselves."""
-    files = [document.file for document in documents if document.file]
-    listed = dict(zip(files, listed_content_ids(encoder, files) or (), strict=False))
-
-    def entry(document: Document) -> Entry:
-        texts = {language: text for language, text in document.texts.items() if text}
-        languages = frozenset(texts if from_metadata else ())
-        try:
-            content = (
-                (listed.get(document.file) or content_id(document.file)) if document.file else ""
-            )
-        except UnreadableFile:  # It is reported when the picture is read.
-            content = ""
-        content = content if isinstance(content, str) else ""
-        return Entry(replace(document, texts=texts), content, languages, is_new=True)
-
     entries: list[Entry] = []
     with progress(len(documents), "Identifying", "files") as bar:
         for span in spans(len(documents), 1024):
-            batch = documents[span]
-            entries += (thread_map if any(d.file for d in batch) else map)(entry, batch)
-            bar.update(len(batch))
+            files = [document.file for document in documents[span] if document.file]
+            contents = dict[Path | None, object](zip(files, identify(encoder, files), strict=True))
+            for document in documents[span]:
+                texts = {language: text for language, text in document.texts.items() if text}
+                languages = frozenset(texts if from_metadata else ())
+                # An unreadable file is reported when its picture is read.
+                content = found if isinstance(found := contents.get(document.file), str) else ""
+                entries.append(Entry(replace(document, texts=texts), content, languages, -1, True))
+            bar.update(span.stop - span.start)
     return entries
 
 

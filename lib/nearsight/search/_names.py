@@ -30,6 +30,11 @@ class Names:
         encoded = [plain(stem).encode(errors="replace") for stem in stems]
         return cls(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)]))
 
+    def extended(self, names: Iterable[str]) -> Self:
+        more = self.of(names)
+        starts = np.r_[self.starts, more.starts[1:] + self.starts[-1]]
+        return type(self)(np.r_[self.letters, more.letters], starts)
+
     def shares(self, words: Sequence[str], documents: np.ndarray) -> np.ndarray:
         """For each document, the matching letters as a share of those of all the words."""
         groups: list[list[bytes]] = [[]]

@@ -7,7 +7,8 @@ from math import isnan
 from pathlib import Path
 from typing import Any
 
-from nearsight._core.checks import check_count, check_method
+from nearsight._core.checks import check_count, check_method, check_precision
+from nearsight._core.devices import check_device
 from nearsight._core.errors import NearsightError
 from nearsight._core.paths import expanded
 from nearsight._core.progress import log
@@ -20,7 +21,6 @@ from nearsight.encoders.stored import (
     encode_quietly,
     is_users_encoder,
     is_without_pictures,
-    matching_encoder,
     optional_encoder,
 )
 from nearsight.media.files import located
@@ -93,6 +93,10 @@ class Searcher:
     encoder : str, Path, callable, Encoder or None, default=None
         It must be the index's encoder. For `like`, a function must be passed again, and a features
         file may be another one, with the example's row. A search by words needs neither.
+    device : {"auto", "cpu", "cuda", "mps"}, default="auto"
+        Where to compute.
+    precision : {"exact", "fast"} or None, default=None
+        For encoding the queries. None takes the index's precision.
 
     Attributes
     ----------
@@ -113,11 +117,18 @@ class Searcher:
     """
 
     def __init__(
-        self, index: str | Path, *, method: str | None = None, encoder: EncoderLike | None = None
+        self,
+        index: str | Path,
+        *,
+        method: str | None = None,
+        encoder: EncoderLike | None = None,
+        device: str = "auto",
+        precision: str | None = None,
     ) -> None:
         self._store = index_store(expanded(index).absolute())
         self._asked_method = None if method is None else check_method(method)
-        self._asked_encoder = encoder
+        self._asked_encoder, self._device = encoder, check_device(device)
+        self._precision = precision and check_precision(precision)
         self._index = self._open()
         self.method = self._index.method
 
@@ -133,7 +144,7 @@ class Searcher:
         return vars(self) | {"_index": self.estimator.get_params(deep=False)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_asked_encoder": None} | state)
+        vars(self).update({"_asked_encoder": None, "_device": "auto", "_precision": None} | state)
         self._index = self._open()
         self.estimator.set_params(**state["_index"])
 
@@ -176,7 +187,14 @@ class Searcher:
 
     def _open(self) -> "_OpenIndex":
         return self._store.open(
-            partial(_OpenIndex, self._store, self._asked_method, self._asked_encoder)
+            partial(
+                _OpenIndex,
+                self._store,
+                self._asked_method,
+                self._asked_encoder,
+                self._device,
+                self._precision,
+            )
         )
 
     def _ask(self, question: Callable[["_OpenIndex"], list[Hit]]) -> list[Hit]:
@@ -202,12 +220,16 @@ class _OpenIndex:
         store: ArtifactStore,
         method: str | None,
         encoder: EncoderLike | None,
+        device: str,
+        precision: str | None,
         data: Path,
         metadata: dict[str, Any],
     ) -> None:
         self.data, self.method = data, check_method(method or metadata["method"])
-        self._metadata = metadata
-        self._encoder = None if encoder is None else optional_encoder(metadata, encoder, "index")
+        self._open_encoder = partial(
+            optional_encoder, metadata, encoder, "index", device, precision
+        )
+        self._encoder = None if encoder is None else self._open_encoder()
         self._vectors: StoredVectors | None = None
         self.estimator: FusionRanker | FeedbackRanker
         stored = read_text(data)
@@ -262,7 +284,8 @@ class _OpenIndex:
         return self._hits(self.estimator.rank_like(features)[:top])
 
     def _opened_encoder(self) -> Encoder:
-        self._encoder = self._encoder or matching_encoder(self._metadata, None, "index")
+        self._encoder = self._encoder or self._open_encoder()
+        assert self._encoder
         return self._encoder
 
     def _hits(self, ranking: Ranking, matched: list[Matched] | None = None) -> list[Hit]:

@@ -6,8 +6,11 @@ import tracemalloc
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from types import FunctionType, ModuleType
+from typing import TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
 
 SETTLE, NAP = 0.3, 0.02  # seconds: the longest wait for quiet, and each step of it
 
@@ -37,6 +40,18 @@ def race(
                 calls += 1
             seconds[name][turn] = (time.perf_counter() - start) / calls
     return seconds
+
+
+def in_child_process(function: Callable[..., T], *arguments: object) -> T:
+    """Call it in a fresh Python. On macOS, faiss and torch crash if they share a process.
+
+    joblib's workers do not run the caller's script again, as those of `multiprocessing` do.
+    """
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(1) as process:
+        result: T = process.submit(function, *arguments).result()
+    return result
 
 
 def weigh(run: Callable[[], object]) -> int:

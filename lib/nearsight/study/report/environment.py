@@ -3,7 +3,7 @@
 import platform
 import shutil
 import subprocess
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import psutil
@@ -12,7 +12,7 @@ from nearsight import __version__
 from nearsight._core.threads import thread_count
 
 PACKAGES = (
-    "numpy scipy scikit-learn numba torch torchvision timm transformers pillow av pycocoevalcap "
+    "numpy scipy scikit-learn numba openvino torch torchvision timm transformers pillow av pycocoevalcap "
     "faiss-cpu pandas matplotlib papermill"
 )
 
@@ -24,6 +24,13 @@ def _first_line(*command: str) -> str:
     return "" if process.returncode else (process.stdout + process.stderr).partition("\n")[0]
 
 
+def _version(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return "none"
+
+
 def versions() -> dict[str, str]:
     in_checkout = _first_line("git", "ls-files", Path(__file__).name)
     commit = in_checkout and _first_line("git", "describe", "--always", "--dirty")
@@ -31,7 +38,7 @@ def versions() -> dict[str, str]:
         "nearsight": f"{__version__} ({commit})" if commit else __version__,
         "python": platform.python_version(),
         "java": _first_line("java", "-version") or "none",
-        **{package: version(package) for package in PACKAGES.split()},
+        **{package: _version(package) for package in PACKAGES.split()},
     }
 
 

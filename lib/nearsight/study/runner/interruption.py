@@ -6,6 +6,7 @@ is passed to the kernel, which unwinds and tidies up, and is raised here when it
 
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Timer
 from typing import Any, Self
@@ -57,13 +58,15 @@ class Interruption:
             return
         self._asked = True
         self._timer.start()
-        if self._kernel_ready:  # one that is still starting would print a traceback
-            self._signal(signal.SIGINT, recursive=False)
+        if sys.platform == "win32":  # It cannot send SIGINT to another process.
+            self._kill()
+        elif self._kernel_ready:  # one that is still starting would print a traceback
+            self._tell(lambda process: process.send_signal(signal.SIGINT), recursive=False)
 
     def _kill(self) -> None:
-        self._signal(signal.SIGKILL, recursive=True)
+        self._tell(psutil.Process.kill, recursive=True)
 
-    def _signal(self, number: int, recursive: bool) -> None:
+    def _tell(self, send: Callable[[psutil.Process], None], recursive: bool) -> None:
         for process in set(psutil.Process().children(recursive)) - self._others:
             with suppress(psutil.NoSuchProcess):
-                process.send_signal(number)
+                send(process)

@@ -5,13 +5,12 @@ from collections.abc import Callable
 from functools import cache
 
 from nearsight.encoders import Encoder
-from nearsight.encoders.catalogue import NETWORKS
 from nearsight.encoders.stored import reads_pictures
 from nearsight.encoders.timing import picture_batch, text_batch
 
 
 def ms_per_item(run: Callable[[], object], n_items: int = 1, calls: int = 2) -> float:
-    """By the quickest call: the first loads the network, and later ones may be faster still."""
+    """By the quickest call: the first loads the network, and a long job may change engine."""
     seconds = []
     for _ in range(calls):
         start = time.perf_counter()
@@ -24,11 +23,9 @@ def ms_per_item(run: Callable[[], object], n_items: int = 1, calls: int = 2) -> 
 def picture_ms(encoder: Encoder) -> float:
     if not reads_pictures(encoder):
         return float("nan")  # The features were computed elsewhere.
-    network = NETWORKS.get(encoder.name)
-    calls = 9 if network and network.family == "timm" else 3  # until it has been frozen
-    return ms_per_item(*picture_batch(encoder), calls)
+    return ms_per_item(*picture_batch(encoder), 6)
 
 
 @cache
 def text_ms(encoder: Encoder) -> float:
-    return ms_per_item(*text_batch(encoder), 3)
+    return ms_per_item(*text_batch(encoder), 6)

@@ -19,6 +19,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 from nearsight._core.devices import find_cupy
+from nearsight._core.devices import torch_device as usable_device
 from nearsight._core.errors import NearsightError
 from nearsight._core.threads import thread_count
 from nearsight.fisher import GaussianMixture, cuda, fisher_vectors, manhattan
@@ -106,11 +107,17 @@ def compare(
     """Time our GPU code against torch and the CPU.
 
     For EM, the points are already on the GPU. Encoding includes the copies to and from the GPU.
+    If torch cannot use the GPU, it has no rows.
     """
     import torch
 
+    try:
+        device = usable_device(torch_device)
+    except NearsightError:
+        device = None
+
     def tensor(array: np.ndarray) -> Any:
-        return torch.as_tensor(array, dtype=torch.float32).to(torch_device)
+        return torch.as_tensor(array, dtype=torch.float32).to(device or "cpu")
 
     model = [tensor(array) for array in (gmm.weights_, gmm.means_, gmm.covariances_)]
     points = work.points(n_points, gmm.n_features_in_)
@@ -127,6 +134,8 @@ def compare(
 
     fitting = {"ours, GPU": em_iteration(points, gmm, "cuda"), "torch, GPU": torch_iteration}
     fitting["ours, CPU"] = em_iteration(points, gmm, "cpu")
+    if not device:
+        del fitting["torch, GPU"]
     for name, seconds in race(fitting, 5).items():
         yield {"task": speed.EM, "size": n_points, "rival": name, "seconds": seconds.tolist()}
     encoding: speed.Rivals = {
@@ -135,6 +144,8 @@ def compare(
         "ours, CPU": partial(fisher_vectors, photos, gmm, device="cpu"),
         "plain loops": partial(plain.fisher_vector, photos[0], gmm),
     }
+    if not device:
+        del encoding["torch, GPU"]
     for name, seconds in race(encoding, 5).items():
         seconds_per_photo = seconds / (1 if name == "plain loops" else n_photos)
         yield {

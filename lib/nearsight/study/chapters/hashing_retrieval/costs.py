@@ -5,9 +5,9 @@ Exhaustive search does the same work whatever the values, so the features and co
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from importlib.util import find_spec
+from typing import Any, TypeVar
 
-import faiss
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -17,7 +17,7 @@ from nearsight._core.threads import spans, thread_count
 from nearsight.hashing import FloatIndex, HammingIndex
 from nearsight.study.report import style
 from nearsight.study.report.claims import Ratio
-from nearsight.study.timing import array_bytes, race
+from nearsight.study.timing import array_bytes, in_child_process, race
 
 FC7 = 4096
 K = 100
@@ -25,6 +25,7 @@ BATCHES = (1, 32)
 MAX_FLOATS = 125_000  # 2 GB, far more than any processor's cache
 PAPER_CORPORA = {"MSVD (Y2T)": 1_970, "COCO 2014": 123_287}
 FLOATS, CODES, SHORT_CODES = "4,096 floats", "512 bits", "64 bits"
+FAISS = f"{CODES}, faiss"
 
 Index = TypeVar("Index")
 
@@ -61,19 +62,32 @@ def _float_search(size: int, rng: np.random.Generator) -> Callable[[np.ndarray],
 
 
 def search_times(sizes: Sequence[int], seed: int, rounds: int = 5) -> pd.DataFrame:
-    """Fig. 5: milliseconds a query for the top 100, with a row for each round."""
-    rng, rows = np.random.default_rng(seed), []
+    """Fig. 5: milliseconds a query for the top 100, with a row for each round.
+
+    faiss has rows only if it is installed.
+    """
+    return in_child_process(_search_times, sizes, seed, rounds, bool(find_spec("faiss")))
+
+
+def _faiss_index(codes: np.ndarray) -> Any:
+    import faiss
+
     faiss.omp_set_num_threads(thread_count())
+    return filled(faiss.IndexBinaryFlat(8 * codes.shape[1]), codes)
+
+
+def _search_times(sizes: Sequence[int], seed: int, rounds: int, with_faiss: bool) -> pd.DataFrame:
+    rng, rows = np.random.default_rng(seed), []
     with progress(len(sizes) * len(BATCHES), "Timing", "cases") as bar:
         for size in sizes:
             floats, codes = _float_search(size, rng), random_codes(size, 512, rng)
-            ours, peer = filled(HammingIndex(512), codes), filled(faiss.IndexBinaryFlat(512), codes)
+            ours, peer = filled(HammingIndex(512), codes), with_faiss and _faiss_index(codes)
             short = filled(HammingIndex(64), codes[:, :8])
             for batch in BATCHES:
                 queries = random_codes(batch, 512, rng)
                 searches = {
                     FLOATS: partial(floats, rng.random((batch, FC7), np.float32)),
-                    f"{CODES}, faiss": partial(peer.search, queries, K),
+                    **({FAISS: partial(peer.search, queries, K)} if peer else {}),
                     CODES: partial(ours.search, queries, K),
                     SHORT_CODES: partial(short.search, queries[:, :8], K),
                 }
@@ -89,10 +103,15 @@ def search_times(sizes: Sequence[int], seed: int, rounds: int = 5) -> pd.DataFra
 @style.styled
 def plot_times(times: pd.DataFrame) -> Figure:
     figure, (row,) = style.panels(1, len(BATCHES), 3.2, sharey=True)
-    colours = (style.BLACK, style.GREY, style.GREEN, style.BLUE)
+    looks = {
+        FLOATS: (style.BLACK, "s"),
+        FAISS: (style.GREY, "x"),
+        CODES: (style.GREEN, "o"),
+        SHORT_CODES: (style.BLUE, "v"),
+    }
     for axes, (batch, runs_of_batch) in zip(row, times.groupby("batch"), strict=True):
-        searches = runs_of_batch.groupby("search", sort=False)
-        for (name, runs), colour, marker in zip(searches, colours, "sxov", strict=True):
+        for name, runs in runs_of_batch.groupby("search", sort=False):
+            colour, marker = looks[name]
             style.band(axes, runs.groupby("items")["ms"], "median", colour, name, marker=marker)
         title = "One query at a time" if batch == 1 else f"{batch} queries at once"
         axes.set(title=title, xlabel="items in the corpus", yscale="log")

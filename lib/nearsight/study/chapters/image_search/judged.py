@@ -1,12 +1,12 @@
 """Collections with topics and judgements, indexed into the cache, and rankers scored on them."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import ir_measures
 import pandas as pd
 
 from nearsight._core.errors import NearsightError
@@ -17,10 +17,16 @@ from nearsight._storage.fingerprint import digest, fingerprint
 from nearsight.datasets.demo import demo_dataset, demo_table, languages
 from nearsight.datasets.documents import LANGUAGES, Qrels, Topics, read_qrels
 from nearsight.datasets.search_collections import find_judgements, load_documents, load_topics
+from nearsight.metrics.ranking import precision_at, trec_average_precision
 from nearsight.search import Document, Searcher, build_index
 from nearsight.study.inputs import Inputs
 
-MEASURES = {"MAP": "AP", "P@10": "P@10", "P@20": "P@20", "MAP of the top 50": "AP@50"}
+MEASURES: dict[str, Callable[[list[str], set[str]], float]] = {
+    "MAP": trec_average_precision,
+    "P@10": partial(precision_at, k=10),
+    "P@20": partial(precision_at, k=20),
+    "MAP of the top 50": partial(trec_average_precision, k=50),
+}
 REMEDY = (
     "Name a table or a folder with topics.tsv and qrels.txt beside it. ImageCLEF's Wikipedia "
     "collection needs registration: see https://www.imageclef.org/wikidata."
@@ -62,16 +68,14 @@ class Judged:
         """A row for each topic, and a column for each of `MEASURES`."""
         key = tuple((self.ranker.get_params(deep=False) | settings).items()), tuple(only)
         if key not in self._scores:
-            run = {
-                topic: {hit.id: -float(rank) for rank, hit in enumerate(hits)}
-                for topic, hits in self.rankings(settings, only).items()
-                if hits
-            }
-            names = {ir_measures.parse_measure(code): name for name, code in MEASURES.items()}
-            columns = {name: dict.fromkeys(self.topics, 0.0) for name in MEASURES}
-            for result in ir_measures.iter_calc(names, self.qrels, run):
-                columns[names[result.measure]][result.query_id] = result.value
-            self._scores[key] = pd.DataFrame(columns)
+            rows = {}
+            for topic, hits in self.rankings(settings, only).items():
+                relevant = {name for name, grade in self.qrels[topic].items() if grade > 0}
+                ranking = [hit.id for hit in hits]
+                rows[topic] = {
+                    name: measure(ranking, relevant) for name, measure in MEASURES.items()
+                }
+            self._scores[key] = pd.DataFrame.from_dict(rows, orient="index")
         return self._scores[key]
 
 
