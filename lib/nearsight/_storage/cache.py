@@ -29,7 +29,7 @@ SCRATCH = "nearsight-scratch-"  # the prefix of a folder that is being made or d
 
 # The cache may share its folder with other files, so these patterns are exact.
 _OUR_NAMES = (
-    r"(experiments|caption-scores|files|(?:features|texts)-\w+)-[0-9a-f]{12}\.sqlite(?:-journal)?",
+    r"(experiments|caption-scores|corpora|files|(?:features|texts)-\w+)-[0-9a-f]{12}\.sqlite(?:-journal)?",
     r"(demo|demo-clips)-[0-9a-f]{12}",
     r"(annotation|fisher|search)-[0-9a-f]{32}",
     r"nearsight-(scratch)-\w+",
@@ -164,3 +164,19 @@ def cached(function: Callable[P, Arrays]) -> Callable[P, Arrays]:
         return arrays
 
     return lookup
+
+
+@contextmanager
+def kept_arrays(corpus: str, version: str) -> Iterator[Arrays]:
+    """Yield the arrays that were kept for this version of a corpus, and keep any that are added.
+
+    They replace those of any other version, so a corpus that often changes does not fill the cache.
+    """
+    store, prefix = Cache("corpora"), version.encode()
+    stored = dict(store.get([corpus])).get(corpus, b"")
+    arrays = dict(np.load(io.BytesIO(stored[len(prefix) :]))) if stored.startswith(prefix) else {}
+    n_before = len(arrays)
+    yield arrays
+    if len(arrays) > n_before:
+        np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
+        store.put({corpus: prefix + buffer.getvalue()})

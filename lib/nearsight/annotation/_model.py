@@ -174,8 +174,8 @@ class Model:
         Returns
         -------
         dict
-            Its `format`; the numbers of `photos` and `concepts`; its `method`; and its `encoder` and
-            `precision`, which are None under `paper`.
+            Its `format`; the numbers of `photos` and `concepts`; its `method`; and its `encoder`
+            and `precision`, which are None under `paper`.
         """
         _, metadata = self._store.read()
         return {

@@ -18,6 +18,7 @@ from nearsight._core.errors import NearsightError, choose
 from nearsight._core.progress import progress
 from nearsight._core.threads import spans
 from nearsight._core.wording import counted, shortened
+from nearsight._storage.cache import Arrays
 from nearsight.captioning._index import AUTO, Hasher, NeighbourIndex, fit_hasher
 from nearsight.captioning._items import ArrayItems, Entry, Items, Texts
 from nearsight.hashing.catalogue import HASHERS
@@ -165,7 +166,7 @@ class BaseCaptioner(BaseEstimator):
         if captions is None:  # in the words of scikit-learn, whose pipelines call them y
             raise NearsightError("A captioner requires y to be passed, but the target y is None.")
         items = ArrayItems(validate_data(self, X, dtype=np.float32), captions, categories)
-        self._fit(items, self._build_index(items))
+        self._fit(items, self._build_index(items), {})
         if not self._reads_features():
             items.forget_features()
         self._items = items
@@ -261,13 +262,16 @@ class BaseCaptioner(BaseEstimator):
         settings = self.n_bits, self.max_fit_items, self.random_state
         return NeighbourIndex.build(items, fit_hasher(items, self.hasher, *settings))
 
-    def _fit(self, items: Items, index: NeighbourIndex) -> Self:
+    def _fit(self, items: Items, index: NeighbourIndex, learned: Arrays) -> Self:
         self._index, self._size, self.hasher_ = index, items.size, index.hasher
-        self._learn(items)
+        self._learn(items, learned)
         return self
 
-    def _learn(self, items: Items) -> None:
-        """Learn what the rule needs besides the index."""
+    def _learn(self, items: Items, learned: Arrays) -> None:
+        """Learn what the rule needs besides the index.
+
+        `learned` has the arrays of an earlier fit to the same items, and gets those that it lacks.
+        """
         raise NotImplementedError
 
     def _reads_features(self) -> bool:

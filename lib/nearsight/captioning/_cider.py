@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearsight._core.compiling import cpu_kernel
+from nearsight._storage.cache import Arrays
 from nearsight.captioning.words import Sentences, extend_hash
 
 ORDERS, SIGMA = 4, 6.0
@@ -21,9 +22,13 @@ MAX_WORDS = 64  # words; the rest of a caption is not looked at
 class NgramIdf:
     """log((items + 1) / items that have the n-gram). An unseen n-gram counts as seen once."""
 
-    def __init__(self, items: Sequence[bytes]) -> None:
-        used = [np.unique(_ngrams(*_arrays(lines))[0]) for lines in items]
-        self._keys, counts = np.unique(np.concatenate(used), return_counts=True)
+    def __init__(self, items: Sequence[bytes], learned: Arrays | None = None) -> None:
+        """`learned` is as for `BaseCaptioner._learn`."""
+        learned = {} if learned is None else learned
+        if "ngrams" not in learned:
+            used = np.concatenate([np.unique(_ngrams(*_arrays(lines))[0]) for lines in items])
+            learned["ngrams"], learned["ngram counts"] = np.unique(used, return_counts=True)
+        self._keys, counts = learned["ngrams"], learned["ngram counts"]
         self._unseen = np.log(len(items) + 1)  # so that a corpus of one item still ranks
         self._values = self._unseen - np.log(counts)
 

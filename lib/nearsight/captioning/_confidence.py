@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearsight._core.threads import one_blas_thread
+from nearsight._storage.cache import Arrays
 from nearsight.captioning._items import Items
 from nearsight.captioning._rescoring import Rescorer
 
@@ -16,14 +17,10 @@ UNRELATED_COSINE = 0.4  # few pictures come closer than this to one of three unr
 class ConfidenceScale:
     """Holds the closeness of some calibration items to the rest of the corpus."""
 
-    def __init__(self, items: Items, rescorer: Rescorer, n_items: int) -> None:
-        self._rescorer, slots = rescorer, rescorer.sample_slots
-        features = items.features(slots[:: -(-len(slots) // n_items)].tolist())
-        # An item's largest cosine is the one to itself.
-        others = (cosines[:-1] for cosines in rescorer.largest_cosines(items, features, N_COSINES))
-        self._calibration = np.sort(
-            [_closeness(_without_near_duplicates(cosines)) for cosines in others if len(cosines)]
-        )
+    def __init__(self, items: Items, rescorer: Rescorer, n_items: int, learned: Arrays) -> None:
+        if "calibration" not in learned:
+            learned["calibration"] = _calibration(items, rescorer, n_items)
+        self._rescorer, self._calibration = rescorer, learned["calibration"]
 
     def of(self, items: Items, queries: np.ndarray) -> list[float]:
         """For each query, the share of calibration items that are no closer than it is."""
@@ -36,6 +33,16 @@ class ConfidenceScale:
     def _rank(self, cosines: np.ndarray) -> float:
         is_further = self._calibration <= _closeness(cosines)
         return float(is_further.mean()) if len(is_further) else 1.0
+
+
+def _calibration(items: Items, rescorer: Rescorer, n_items: int) -> np.ndarray:
+    slots = rescorer.sample_slots
+    features = items.features(slots[:: -(-len(slots) // n_items)].tolist())
+    # An item's largest cosine is the one to itself.
+    others = (cosines[:-1] for cosines in rescorer.largest_cosines(items, features, N_COSINES))
+    return np.sort(
+        [_closeness(_without_near_duplicates(cosines)) for cosines in others if len(cosines)]
+    )
 
 
 def _ceiling(nearest_cosine: float, n_items: int) -> float:

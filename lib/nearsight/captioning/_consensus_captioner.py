@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from nearsight._core.checks import check_count
 from nearsight._core.errors import NearsightError
 from nearsight._core.threads import thread_map
+from nearsight._storage.cache import Arrays
 from nearsight.captioning._base import BaseCaptioner, Explanation, Neighbourhood, top_distinct
 from nearsight.captioning._bleu import PairwiseBleu
 from nearsight.captioning._consensus import consensus_sums, first_maximum
@@ -156,7 +157,7 @@ class ConsensusCaptioner(BaseCaptioner):
             if getattr(self, name) is not None:
                 check_count(getattr(self, name), name)
 
-    def _learn(self, items: Items) -> None:
+    def _learn(self, items: Items, learned: Arrays) -> None:
         self._rescorer = None
         if self.shortlist:
             self._rescorer = Rescorer(items, self._index, self.shortlist, SAMPLE_SIZE)

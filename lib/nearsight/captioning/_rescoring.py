@@ -6,6 +6,7 @@ import numpy as np
 
 from nearsight._core.arrays import unit_length
 from nearsight._core.threads import one_blas_thread
+from nearsight._storage.cache import Arrays
 from nearsight.captioning._base import Neighbourhood
 from nearsight.captioning._index import NeighbourIndex
 from nearsight.captioning._items import Entry, Items
@@ -25,17 +26,23 @@ class Rescorer:
         sample_size: int,
         n_directions: int = 0,
         projection_alpha: float = 0.0,
+        learned: Arrays | None = None,
     ) -> None:
+        """`learned` is as for `BaseCaptioner._learn`."""
+        learned = {} if learned is None else learned
         self._index, self._shortlist = index, shortlist
         self.sample_slots = np.array(items.sample(sample_size))
         sample = items.features(self.sample_slots.tolist())
         self._mean = sample.sum(axis=0) / (len(sample) + 1)  # shrunk, so that no item equals it
-        self._sample, self.projection = unit_length(sample - self._mean), None
-        if n_directions:
+        self._sample = unit_length(sample - self._mean)
+        if n_directions and "projection" not in learned:
             lines = items.lines(self.sample_slots.tolist())
-            self.projection = supervised_projection(
+            found = supervised_projection(
                 sample - self._mean, lines, n_directions, projection_alpha
             )
+            if found is not None:
+                learned["projection"] = found
+        self.projection = learned.get("projection")
         self._projected_sample = self._project(self._sample)
 
     def neighbourhoods(self, items: Items, queries: np.ndarray, k: int) -> list[Neighbourhood]:

@@ -16,6 +16,7 @@ from scipy.special import softmax
 from nearsight._core.checks import check_count, check_positive
 from nearsight._core.errors import NearsightError, choose
 from nearsight._core.threads import one_blas_thread, thread_map
+from nearsight._storage.cache import Arrays
 from nearsight.captioning._base import BaseCaptioner, Explanation, Neighbourhood, top_distinct
 from nearsight.captioning._cider import Cider, NgramIdf
 from nearsight.captioning._confidence import ConfidenceScale
@@ -193,8 +194,8 @@ class RidgeCaptioner(BaseCaptioner):
         if self.compose:
             raise NearsightError("Captions cannot be composed from parts. Use compose=False.")
 
-    def _learn(self, items: Items) -> None:
-        self._idf = NgramIdf(items.lines(items.sample(self.n_idf_items)))
+    def _learn(self, items: Items, learned: Arrays) -> None:
+        self._idf = NgramIdf(items.lines(items.sample(self.n_idf_items)), learned)
         n_directions = self.n_directions if items.size[0] >= self.min_projection_items else 0
         self._rescorer = Rescorer(
             items,
@@ -203,8 +204,9 @@ class RidgeCaptioner(BaseCaptioner):
             self.sample_size,
             n_directions,
             self.projection_alpha,
+            learned,
         )
-        self._confidence = ConfidenceScale(items, self._rescorer, self.n_calibration_items)
+        self._confidence = ConfidenceScale(items, self._rescorer, self.n_calibration_items, learned)
         self.projection_ = self._rescorer.projection
 
     def _retrieve(self, items: Items, queries: np.ndarray) -> list[Neighbourhood]:

@@ -13,12 +13,15 @@ from sklearn.base import clone
 
 from nearsight._core.errors import NearsightError
 from nearsight._core.threads import spans
+from nearsight._storage.cache import kept_arrays
+from nearsight._storage.fingerprint import digest, fingerprint
 from nearsight.captioning._base import BaseCaptioner, Explanation, Neighbourhood
 from nearsight.captioning._index import AUTO, NeighbourIndex
 from nearsight.captioning._tables import Tables
 from nearsight.captioning.database import CorpusDatabase
 
 QUERIES_PER_READ = 64  # a writer's commit waits for at most one such read
+MIN_ITEMS_TO_CACHE = 1000
 
 
 @dataclass
@@ -31,11 +34,9 @@ class _Loaded:
 
 
 class StoredEstimator:
-    def __init__(
-        self, database: CorpusDatabase, estimator: BaseCaptioner, fingerprint: str
-    ) -> None:
-        """`fingerprint` is that of the corpus's encoder when the queries' encoder was checked."""
-        self._database, self._estimator, self._fingerprint = database, estimator, fingerprint
+    def __init__(self, database: CorpusDatabase, estimator: BaseCaptioner, encoder_id: str) -> None:
+        """`encoder_id` is the fingerprint of the corpus's encoder, as the queries' must match."""
+        self._database, self._estimator, self._fingerprint = database, estimator, encoder_id
         self._loaded: _Loaded | None = None
         with database.reading() as tables:
             if tables.metadata["items"]:
@@ -67,8 +68,20 @@ class StoredEstimator:
             raise NearsightError(f"{self._database.folder} is empty. Add some items first.")
         loaded = self._load(tables)
         if loaded.fitted is None:
-            loaded.fitted = clone(self._estimator)._fit(tables, loaded.index)
+            loaded.fitted = self._fit(tables, loaded)
         return loaded.fitted
+
+    def _fit(self, tables: Tables, loaded: _Loaded) -> BaseCaptioner:
+        """What is learned from a large corpus is cached, until the corpus changes."""
+        estimator: BaseCaptioner = clone(self._estimator)
+        if tables.metadata["items"] < MIN_ITEMS_TO_CACHE or estimator.hasher != AUTO:
+            return estimator._fit(tables, loaded.index, {})
+        settings = estimator.get_params(deep=False)
+        for name in ("text_encoder", *estimator._QUERY_SETTINGS):
+            settings.pop(name, None)
+        key = digest(type(estimator).__name__, str(self._database.folder.absolute()))
+        with kept_arrays(key, fingerprint(type(estimator), settings, loaded.revision)) as learned:
+            return estimator._fit(tables, loaded.index, learned)
 
     def _load(self, tables: Tables) -> _Loaded:
         if tables.metadata["fingerprint"] != self._fingerprint:

@@ -76,7 +76,8 @@ def build(
     encoder: Annotated[
         str | None,
         typer.Option(
-            help=f"siglip2 (the best), siglip, resnet50 (the default), resnet18, dinov2, {OTHER_ENCODERS}"
+            help="siglip2 (the best), siglip, resnet50 (the default), resnet18, dinov2, "
+            + OTHER_ENCODERS
         ),
     ] = None,
     hasher: Hasher = None,

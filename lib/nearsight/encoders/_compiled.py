@@ -12,7 +12,7 @@ from nearsight.encoders._graphs import GRAPHS, siglip_text
 from nearsight.encoders._layers import FloatLayers, IntegerLayers, MeasuringLayers
 from nearsight.encoders._openvino import Node, compile_graph, placeholder
 from nearsight.encoders._tokens import tokenize
-from nearsight.encoders._weights import load_weights, token_embeddings
+from nearsight.encoders._weights import load_weights
 from nearsight.encoders.catalogue import N_TOKENS, SIDE, Network
 from nearsight.media.files import content_id
 
@@ -47,8 +47,13 @@ def compile_network(
     inputs, output = _graph(network, weights, tower, layers)
     # bfloat16 keeps SigLIP's cosine at 0.9999, but would change what `--method paper` gives.
     run = compile_graph(inputs, [output], network.family == "siglip" and not in_integers)
-    prepare = token_embeddings(network) if tower == "texts" else np.asarray
+    prepare = _token_embeddings(network).__getitem__ if tower == "texts" else np.asarray
     return lambda batch: run(prepare(batch))[0]
+
+
+def _token_embeddings(network: Network) -> np.ndarray:
+    """It stays out of the graph, which would copy it: SigLIP 2's has 0.8 GB."""
+    return load_weights(network)["text_model.embeddings.token_embedding.weight"]
 
 
 def _graph(
@@ -70,7 +75,7 @@ def _calibrate(
     layers = MeasuringLayers()
     inputs, _ = _graph(network, weights, tower, layers)
     if tower == "texts":
-        batch = token_embeddings(network)(tokenize(network, CALIBRATION_TEXTS))
+        batch = _token_embeddings(network)[tokenize(network, CALIBRATION_TEXTS)]
     else:
         batch = np.stack([network.prepare(photo) for photo in _calibration_photos()])
     extremes = compile_graph(inputs, layers.extremes)(batch)

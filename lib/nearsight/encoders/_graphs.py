@@ -11,9 +11,8 @@ import numpy as np
 from nearsight.encoders._layers import FloatLayers
 from nearsight.encoders._openvino import Node, constant, max_pool, ops
 from nearsight.encoders._weights import VGG16_CONVOLUTIONS, Weights
-from nearsight.encoders.catalogue import SIDE
+from nearsight.encoders.catalogue import HEAD_SIZE, SIDE
 
-HEAD_SIZE = 64
 _FC1 = "mlp.fc1.weight"
 # A network's first layers stay in float32: rounding there costs the most accuracy. So do the small
 # layers at its end, where it would gain no time.

@@ -68,7 +68,7 @@ class IntegerLayers(FloatLayers):
         return product * token_scales + constant(bias[None, None])
 
     def convolution(self, x: Node, weight: np.ndarray, bias: np.ndarray, stride: int = 1) -> Node:
-        """The input follows a ReLU. Its scale is fixed, so rounding merges with the layer before."""
+        """The input follows a ReLU. Its scale is fixed, so the layer before can round it."""
         _, high = next(self._extremes), next(self._extremes)
         ranges = np.maximum(high, high.max() / 4)
         scales = _smoothing(ranges, weight)

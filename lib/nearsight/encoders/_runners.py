@@ -1,6 +1,7 @@
 """Choose what runs a network: OpenVINO on a CPU, and torch on a GPU.
 
-torch takes seconds to import, so it starts only when there is enough work to pay for that.
+OpenVINO takes a second to start, and torch several. So a job begins with what starts soonest, and
+changes over once it has proved large enough to pay for that.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,11 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from nearsight._core.devices import torch_device
+from nearsight.encoders import _plain_siglip
 from nearsight.encoders._timm import TimmNetwork
 from nearsight.encoders._tokens import tokenize
 from nearsight.encoders.catalogue import TEXTS_PER_PICTURE, Network
 
-FEW_PICTURES = 32
+FIRST_PICTURES, FEW_PICTURES = 6, 32
 
 Forward = Callable[[np.ndarray], np.ndarray]
 
@@ -73,14 +75,15 @@ class _Runner:
         return self._forward
 
     def _suited_engine(self) -> str:
-        """Return "openvino", "avx2" for our integer products, or a device for torch."""
-        if self._engine not in ("", "openvino"):
+        """Return "numpy", "openvino", "avx2" for our integer products, or a device for torch."""
+        if self._engine not in ("", "numpy", "openvino"):
             return self._engine
         if isinstance(self._network, TimmNetwork):
             return torch_device(self._device)
-        n_few = FEW_PICTURES * (TEXTS_PER_PICTURE if self._tower == "texts" else 1)
-        if self._n_seen <= n_few and self._device in ("auto", "cpu"):
-            return "openvino"
+        work = self._n_seen / (TEXTS_PER_PICTURE if self._tower == "texts" else 1)
+        if work <= FEW_PICTURES and self._device in ("auto", "cpu"):
+            is_first = work <= FIRST_PICTURES and self._network.family == "siglip"
+            return "numpy" if is_first else "openvino"
         self._device = torch_device(self._device)
         if self._device != "cpu":
             return self._device
@@ -89,6 +92,9 @@ class _Runner:
         return "openvino" if self._is_fast and has_fast_integers(self._network) else "avx2"
 
     def _load(self, engine: str) -> Forward:
+        if engine == "numpy":
+            assert isinstance(self._network, Network)
+            return _plain_siglip.load(self._network, self._tower)
         if engine == "openvino":
             from nearsight.encoders._compiled import compile_network
 

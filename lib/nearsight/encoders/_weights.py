@@ -1,5 +1,6 @@
 """Find a network's published files, and read its weights as NumPy arrays."""
 
+import json
 import pickle
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from nearsight.encoders.catalogue import HUB_COPIES, Network
 
 VGG16_CONVOLUTIONS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 _VGG16_CHANNELS = (64, 128, 256, 512, 512)
+_TYPES = {"F16": "<f2", "F32": "<f4", "F64": "<f8"}
 _TIMM_NAMES = {"classifier.0": "pre_logits.fc1", "classifier.3": "pre_logits.fc2"}
 
 
@@ -63,24 +65,25 @@ def load_weights(network: Network, file: Path | None = None) -> Weights:
     return _vgg16(file) if network.family == "vgg16" else _safetensors(file)
 
 
-def token_embeddings(network: Network) -> Callable[[np.ndarray], np.ndarray]:
-    """Return a function from tokens to their rows. SigLIP 2's whole table would take 0.8 GB."""
-    stored = safe_open(published_file(network, "model.safetensors"), "numpy")
-    table = stored.get_slice("text_model.embeddings.token_embedding.weight")
-
-    def look_up(tokens: np.ndarray) -> np.ndarray:
-        distinct, positions = np.unique(tokens, return_inverse=True)
-        return np.concatenate([table[token : token + 1] for token in distinct.tolist()])[positions]
-
-    return look_up
-
-
 def _safetensors(file: Path) -> Weights:
+    """The library checks the file, but would copy every array. So they are mapped here."""
     try:
-        stored = safe_open(file, "numpy")
+        safe_open(file, "numpy")
     except SafetensorError as error:
         raise NearsightError(f"{file} is damaged ({error}). Delete it and try again.") from error
-    return Weights(stored.keys(), stored.get_tensor)
+    stored = np.asarray(np.memmap(file, mode="c"))
+    start = 8 + int(stored[:8].view("<u8")[0])
+    header = json.loads(stored[8:start].tobytes())
+    header.pop("__metadata__", None)
+
+    def read(name: str) -> np.ndarray:
+        entry = header[name]
+        data = stored[start:][slice(*entry["data_offsets"])]
+        if entry["dtype"] == "BF16":  # the upper half of a float32
+            return (data.view("<u2").astype("<u4") << 16).view("<f4").reshape(entry["shape"])
+        return np.require(data.view(_TYPES[entry["dtype"]]).reshape(entry["shape"]), None, "A")
+
+    return Weights(header, read)
 
 
 def _vgg16(file: Path) -> Weights:

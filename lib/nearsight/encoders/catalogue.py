@@ -9,6 +9,7 @@ from PIL import Image
 SIDE = 224
 # On a CPU, larger batches do not fit in the cache and run slower.
 BATCH_SIZES = {"cpu": 8, "cuda": 128, "mps": 32}
+HEAD_SIZE = 64  # of attention, in all these transformers
 N_TOKENS = 64  # of a text
 TEXTS_PER_PICTURE = 3  # They take about the same time.
 # A JPEG whose sides are at least twice this long is decoded at a reduced size.

@@ -105,8 +105,8 @@ def build_index(
 class Index:
     """A stored search index.
 
-    `len(index)` is the number of documents, and `id in index` tells whether it has one. Adding a few
-    new documents is quick at any size. Any other change writes the text index anew.
+    `len(index)` is the number of documents, and `id in index` tells whether it has one. Adding a
+    few new documents is quick at any size. Any other change writes the text index anew.
 
     Parameters
     ----------

@@ -12,8 +12,8 @@ from nearsight import __version__
 from nearsight._core.threads import thread_count
 
 PACKAGES = (
-    "numpy scipy scikit-learn numba openvino torch torchvision timm transformers pillow av pycocoevalcap "
-    "faiss-cpu pandas matplotlib papermill"
+    "numpy scipy scikit-learn numba openvino torch torchvision timm transformers pillow av "
+    "pycocoevalcap faiss-cpu pandas matplotlib papermill"
 )
 
 
