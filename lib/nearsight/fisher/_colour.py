@@ -18,16 +18,16 @@ def colour_moments(picture: np.ndarray, centres: np.ndarray, cells: np.ndarray) 
     """
     height, width, _ = picture.shape
     # An integral image of the values and their squares gives any cell's sums in constant time.
-    integral = np.zeros((height + 1, width + 1, 6))
+    integral = np.empty((height + 1, width + 1, 6))
+    integral[0], integral[:, 0] = 0, 0
     for y in range(height):
-        row_sums = np.zeros(6)
-        for x in range(width):
-            for channel in range(3):
+        for channel in range(3):
+            total, squares = 0.0, 0.0
+            for x in range(width):
                 value = np.float64(picture[y, x, channel])
-                row_sums[channel] += value
-                row_sums[3 + channel] += value * value
-            for i in range(6):
-                integral[y + 1, x + 1, i] = integral[y, x + 1, i] + row_sums[i]
+                total, squares = total + value, squares + value * value
+                integral[y + 1, x + 1, channel] = integral[y, x + 1, channel] + total
+                integral[y + 1, x + 1, 3 + channel] = integral[y, x + 1, 3 + channel] + squares
 
     moments, means = np.empty((len(centres), CELLS, CELLS, 6), np.float32), np.empty(6)
     for n in range(len(centres)):

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from nearsight._core.threads import spans, thread_count, thread_map
+from nearsight._core.threads import spans, thread_count, thread_map, thread_stream
 from nearsight.fisher._gradients import Regions, gradients, normalised
 from nearsight.fisher._kernels import BLOCK, add_sums, posteriors_of
 from nearsight.fisher._lanes import WIDTH
@@ -80,7 +80,11 @@ class Cpu:
         regions: Regions,
         cutoff: float,
     ) -> Iterator[np.ndarray]:
-        return (_encode(groups, model, regions, cutoff) for groups in pictures)
+        return thread_stream(
+            lambda groups: _encode(groups, model, regions, cutoff),
+            pictures,
+            is_large=lambda groups: sum(map(len, groups)) > ROWS_PER_SHARD,
+        )
 
 
 def _encode(

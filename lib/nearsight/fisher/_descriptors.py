@@ -17,6 +17,7 @@ from nearsight.fisher.sift import sift
 KINDS = {"sift": 128, "colour": 96}  # The number of values in a descriptor of each kind.
 MAX_PIXELS = 64_000_000
 MAX_PATCHES = 8_000_000
+MAX_VALUES_SHARING_CORES = 1_000_000
 COLOUR_SIGMA = 0.7  # In pixels.
 SIFT_SIGMA = 1 / 6  # As a fraction of a cell's side, as in VLFeat's PHOW.
 
@@ -129,6 +130,11 @@ def describe(
         else colour_moments(smooth(rgb, COLOUR_SIGMA), centres, cell_sizes)
     )
     return Descriptors(values, centres, 4 * cell_sizes, is_corner, grey.shape)
+
+
+def is_large(picture: Picture) -> bool:
+    """Whether describing it beside other pictures would take too much memory."""
+    return bool(np.prod(getattr(picture, "size", 0)) > MAX_VALUES_SHARING_CORES)
 
 
 def in_colour(picture: Picture, patches: Descriptors) -> Descriptors:

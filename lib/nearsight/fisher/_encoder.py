@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearsight._core.checks import check_count
 from nearsight._core.errors import NearsightError, choose
-from nearsight._core.threads import matmul, spans
+from nearsight._core.threads import matmul, spans, thread_stream
 from nearsight._parallel.cluster import spread
-from nearsight.fisher._descriptors import KINDS, Descriptors, describe
+from nearsight.fisher._descriptors import KINDS, Descriptors, describe, is_large
 from nearsight.fisher._mixture import GaussianMixture
 from nearsight.fisher.patches import CELL_SIZES, Picture
 from nearsight.fisher.poolings import REGIONS, grouped
@@ -214,22 +214,26 @@ class FisherEncoder(TransformerMixin, BaseEstimator):
         return np.fromiter(vectors, np.dtype((np.float32, 2 * self.gmm_.means_.size)))
 
     def _pooled_vectors(self, pictures: Iterable[Picture]) -> Iterator[np.ndarray]:
-        return self._encode(map(self._describe, pictures))
+        return self._encode(
+            thread_stream(lambda picture: self._groups(self._describe(picture)), pictures, is_large)
+        )
 
     def _light_vectors(self, pictures: Iterable[Picture]) -> Iterator[np.ndarray]:
-        described = (
-            describe(picture, self.kind, step=LIGHT_STEP, cells=self.cells, corners=False)
-            for picture in pictures
-        )
-        groups = ([self._reduced(patches.values)] for patches in described)
+        def one_group(picture: Picture) -> list[np.ndarray]:
+            patches = describe(picture, self.kind, step=LIGHT_STEP, cells=self.cells, corners=False)
+            return [self._reduced(patches.values)]
+
+        groups = thread_stream(one_group, pictures, is_large)
         encoded = encode(groups, self.gmm_, ONE_REGION, device=self.device)
         return (vectors[0] for vectors in encoded)
 
     def _describe(self, picture: Picture) -> Descriptors:
         return describe(picture, self.kind, step=self.step, cells=self.cells)
 
-    def _encode(self, described: Iterable[Descriptors]) -> Iterator[np.ndarray]:
-        groups = (grouped(self._reduced(patches.values), patches) for patches in described)
+    def _groups(self, patches: Descriptors) -> list[np.ndarray]:
+        return grouped(self._reduced(patches.values), patches)
+
+    def _encode(self, groups: Iterable[list[np.ndarray]]) -> Iterator[np.ndarray]:
         return encode(groups, self.gmm_, REGIONS, device=self.device)
 
     def _reduced(self, values: np.ndarray) -> np.ndarray:

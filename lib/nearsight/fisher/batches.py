@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from nearsight._core.threads import thread_stream
 from nearsight._parallel.cluster import spread
-from nearsight.fisher._descriptors import in_colour
+from nearsight.fisher._descriptors import in_colour, is_large
 from nearsight.fisher._encoder import LIGHT_PICTURES_PER_TASK, PICTURES_PER_TASK, FisherEncoder
 from nearsight.fisher.compact import as_bytes
 from nearsight.fisher.patches import Picture
@@ -27,9 +28,13 @@ def sift_and_colour_vectors(
 def _both_kinds(
     sift: FisherEncoder, colour: FisherEncoder, load: Load, sources: Iterable[Any]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for_sift, for_colour = tee((picture, sift._describe(picture)) for picture in map(load, sources))
-    sift_vectors = sift._encode(patches for _, patches in for_sift)
-    colour_vectors = colour._encode(in_colour(*pair) for pair in for_colour)
+    def describe(picture: Picture) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        patches = sift._describe(picture)
+        return sift._groups(patches), colour._groups(in_colour(picture, patches))
+
+    for_sift, for_colour = tee(thread_stream(describe, map(load, sources), is_large))
+    sift_vectors = sift._encode(groups for groups, _ in for_sift)
+    colour_vectors = colour._encode(groups for _, groups in for_colour)
     return zip(sift_vectors, colour_vectors, strict=True)
 
 

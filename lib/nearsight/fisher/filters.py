@@ -3,38 +3,35 @@
 import numpy as np
 
 from nearsight._core.compiling import cpu_kernel
+from nearsight.fisher._lanes import WIDTH, load, store
 
 
-@cpu_kernel(fastmath={"contract"})
-def _convolve_vertically(rows: np.ndarray, centre: int, taps: np.ndarray, out: np.ndarray) -> None:
-    """Compute one output row. The filter is symmetric, and `taps` starts at its centre."""
-    middle = rows[min(max(centre, 0), len(rows) - 1)]
-    for i in range(len(out)):
-        out[i] = taps[0] * middle[i]
-    for t in range(1, len(taps)):
-        upper = rows[min(max(centre - t, 0), len(rows) - 1)]
-        lower = rows[min(max(centre + t, 0), len(rows) - 1)]
-        for i in range(len(out)):
-            out[i] += taps[t] * (upper[i] + lower[i])
-
-
-@cpu_kernel(fastmath={"contract"})
+@cpu_kernel()
 def _convolve(rows: np.ndarray, channels: int, taps: np.ndarray) -> np.ndarray:
-    width, margin = rows.shape[1], (len(taps) - 1) * channels
-    result, line = np.empty_like(rows), np.empty(width + 2 * margin, np.float32)
-    inner = line[margin : margin + width]
-    for y in range(len(rows)):
-        _convolve_vertically(rows, y, taps, inner)
+    """The filter is symmetric, and `taps` starts at its centre. A row has at least WIDTH values.
+
+    The sums of WIDTH values stay in registers. A row's last block overlaps the one before.
+    """
+    (height, width), margin = rows.shape, (len(taps) - 1) * channels
+    result, line = np.empty_like(rows), np.empty((1, width + 2 * margin), np.float32)
+    for y in range(height):
+        for start in range(0, width, WIDTH):
+            x = min(start, width - WIDTH)
+            total = load(rows, y, x) * taps[0]
+            for t in range(1, len(taps)):
+                upper, lower = load(rows, max(y - t, 0), x), load(rows, min(y + t, height - 1), x)
+                total += (upper + lower) * taps[t]
+            store(line, 0, margin + x, total)
         for i in range(margin):
-            line[i] = inner[i % channels]
-            line[margin + width + i] = inner[width - channels + i % channels]
-        out = result[y]
-        for i in range(width):
-            out[i] = taps[0] * inner[i]
-        for t in range(1, len(taps)):
-            left, right = line[margin - t * channels :], line[margin + t * channels :]
-            for i in range(width):
-                out[i] += taps[t] * (left[i] + right[i])
+            line[0, margin - 1 - i] = line[0, margin - 1 - i + channels]
+            line[0, margin + width + i] = line[0, margin + width + i - channels]
+        for start in range(0, width, WIDTH):
+            x = min(start, width - WIDTH) + margin
+            total = load(line, 0, x) * taps[0]
+            for t in range(1, len(taps)):
+                left, right = load(line, 0, x - t * channels), load(line, 0, x + t * channels)
+                total += (left + right) * taps[t]
+            store(result, y, x - margin, total)
     return result
 
 
@@ -42,8 +39,12 @@ def smooth(picture: np.ndarray, sigma: float) -> np.ndarray:
     """Apply a Gaussian blur, truncated at three standard deviations. Channels are optional."""
     taps = np.exp(-0.5 * (np.arange(int(3 * sigma + 0.5) + 1) / sigma) ** 2)
     taps = (taps / (2 * taps.sum() - taps[0])).astype(np.float32)
-    rows = np.ascontiguousarray(picture).reshape(len(picture), -1)
-    return _convolve(rows, picture[0, 0].size, taps).reshape(picture.shape)
+    width = picture.shape[1]
+    if width < WIDTH:
+        picture = picture.take(range(WIDTH), axis=1, mode="clip")
+    rows = np.require(picture, np.float32, "CW").reshape(len(picture), -1)
+    smoothed = _convolve(rows, picture[0, 0].size, taps).reshape(picture.shape)
+    return np.ascontiguousarray(smoothed[:, :width])
 
 
 @cpu_kernel()

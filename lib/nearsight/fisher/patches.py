@@ -5,6 +5,7 @@ Laplacian σ²|∇²L| is stronger than at half an octave above and below. As in
 wide.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,7 @@ def corners(grey: np.ndarray, cell: int) -> np.ndarray:
     return points[(current > finer) & (current > coarser)]
 
 
+@lru_cache(64)
 def _laplacian_filter(sigma: float) -> np.ndarray:
     """Return the filter σ²∇²G, shifted by a multiple of G so that a flat picture gives 0."""
     steps = (np.arange(-int(4 * sigma), int(4 * sigma) + 1) / sigma) ** 2
@@ -86,11 +88,15 @@ def _laplacians(grey: np.ndarray, points: np.ndarray, window: np.ndarray) -> np.
     (height, width), radius = grey.shape, len(window) // 2
     responses = np.empty(len(points), np.float32)
     for n in range(len(points)):
-        total = np.float32(0)
+        total, left = np.float32(0), points[n, 0] - radius
         for i in range(len(window)):
-            row = grey[min(max(points[n, 1] + i - radius, 0), height - 1)]
-            for j in range(len(window)):
-                total += window[i, j] * row[min(max(points[n, 0] + j - radius, 0), width - 1)]
+            y = min(max(points[n, 1] + i - radius, 0), height - 1)
+            if 0 <= left <= width - len(window):  # This loop is vectorised.
+                for j in range(len(window)):
+                    total += window[i, j] * grey[y, np.uint64(left + j)]
+            else:
+                for j in range(len(window)):
+                    total += window[i, j] * grey[y, min(max(left + j, 0), width - 1)]
         responses[n] = total
     return responses
 

@@ -9,6 +9,7 @@ cells, and the planes are kept only for the rows under the current window.
 import numpy as np
 
 from nearsight._core.compiling import cpu_kernel
+from nearsight.fisher._lanes import WIDTH, load, store, zeros
 from nearsight.fisher.filters import derivatives
 
 CELLS, DIRECTIONS = 4, 8
@@ -32,7 +33,8 @@ def sift(grey: np.ndarray, centres: np.ndarray, cell: int) -> np.ndarray:
     )
     triangle = ((cell - np.abs(pixels)) / cell**2).astype(_f32)
     descriptors = np.empty((len(centres), CELLS * CELLS * DIRECTIONS), _f32)
-    _pool(grey, xs, ys.ravel(), np.argsort(ys.ravel(), kind="stable"), triangle, descriptors)
+    order = np.argsort(ys.ravel().astype(np.min_scalar_type(len(grey))), kind="stable")  # by radix
+    _pool(grey, xs, ys.ravel(), order, triangle, descriptors)
     _normalise(descriptors, np.outer(window, window).repeat(DIRECTIONS).astype(_f32))
     return descriptors
 
@@ -75,34 +77,50 @@ def _pool(
     """
     (height, width), radius = grey.shape, len(triangle) // 2
     dx, dy = np.empty(width, _f32), np.empty(width, _f32)
-    # A ring buffer: row y of the planes is stored at y % len(ring).
-    ring = np.empty((len(triangle), width * DIRECTIONS), _f32)
-    line = np.empty((width + 2 * radius) * DIRECTIONS, _f32)
-    inner = line[radius * DIRECTIONS : (radius + width) * DIRECTIONS]
+    margin, end = radius * DIRECTIONS, (radius + width) * DIRECTIONS
+    n_blocks = (end + margin + DIRECTIONS) // WIDTH + 1
+    # A ring buffer: row y of the planes is stored at y % len(ring), with its borders repeated.
+    ring, ring_rows = (
+        np.zeros((len(triangle), n_blocks * WIDTH), _f32),
+        np.empty(len(triangle), np.int64),
+    )
+    # The planes under the vertical window. A block is summed only once a cell needs it.
+    line, row_of_block = np.empty((1, n_blocks * WIDTH), _f32), np.full(n_blocks, -1)
+    window, parts = (
+        np.zeros((1, (len(triangle) + 1) * DIRECTIONS), _f32),
+        np.empty((1, WIDTH), _f32),
+    )
+    window[0, :-DIRECTIONS] = triangle.repeat(DIRECTIONS)
     cells = descriptors.reshape(-1, CELLS * DIRECTIONS)
-    next_row, filtered_row = 0, -1
+    next_row, current_row = 0, -1
     for cell_row in order:
         y = ys[cell_row]
-        if y != filtered_row:
+        if y != current_row:
             for row in range(max(next_row, y - radius), min(y + radius + 1, height)):
+                planes = ring[row % len(ring)]
                 derivatives(grey, row, dx, dy)
-                _orientation_planes(dx, dy, ring[row % len(ring)])
-            next_row, filtered_row = y + radius + 1, y
-            inner[:] = 0
+                _orientation_planes(dx, dy, planes[margin:end])
+                for i in range(margin):
+                    planes[i] = planes[margin + i % DIRECTIONS]
+                    planes[end + i] = planes[end - DIRECTIONS + i % DIRECTIONS]
+            next_row, current_row = y + radius + 1, y
             for t in range(len(triangle)):
-                planes = ring[min(max(y + t - radius, 0), height - 1) % len(ring)]
-                for i in range(len(inner)):
-                    inner[i] += triangle[t] * planes[i]
-            for i in range(radius * DIRECTIONS):
-                line[i] = inner[i % DIRECTIONS]
-                line[len(line) - 1 - i] = inner[len(inner) - 1 - i % DIRECTIONS]
+                ring_rows[t] = min(max(y + t - radius, 0), height - 1) % len(ring)
         for column in range(CELLS):
-            first = np.uint64(xs[cell_row // CELLS, column] * DIRECTIONS)
-            for direction in range(DIRECTIONS):
-                total = _f32(0)
-                for t in range(len(triangle)):
-                    total += triangle[t] * line[first + np.uint64(t * DIRECTIONS + direction)]
-                cells[cell_row, column * DIRECTIONS + direction] = total
+            first = xs[cell_row // CELLS, column] * DIRECTIONS
+            for block in range(first // WIDTH, (first + window.size - 1) // WIDTH + 1):
+                if row_of_block[block] != y:
+                    row_of_block[block], total = y, zeros()
+                    for t in range(len(triangle)):
+                        total += load(ring, ring_rows[t], block * WIDTH) * triangle[t]
+                    store(line, 0, block * WIDTH, total)
+            total = zeros()
+            for offset in range(0, window.size, WIDTH):
+                total += load(line, 0, first + offset) * load(window, 0, offset)
+            store(parts, 0, 0, total)  # It holds four pixels' directions.
+            cell = cells[cell_row, column * DIRECTIONS :]
+            for i in range(DIRECTIONS):
+                cell[i] = parts[0, i] + parts[0, 8 + i] + parts[0, 16 + i] + parts[0, 24 + i]
 
 
 @cpu_kernel(fastmath=True, error_model="numpy")
