@@ -2,11 +2,12 @@ PYTHON ?= python3
 PROFILE ?= demo
 DATA ?= data
 BIN := .venv/bin
+REQUIREMENTS := --constraint constraints.txt --editable ".[dev]"
 
 # pip compiles nothing here, so Python must keep the bytecode of the few modules that are used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: study test rehearsal lab check api gpu install results pins
+.PHONY: study test rehearsal lab check api gpu install results pins check-pins
 
 study: install  ## run every notebook and write results/$(PROFILE)/index.html
 	$(BIN)/python run_all.py --profile $(PROFILE) --data "$(DATA)"
@@ -41,8 +42,16 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
+ifdef TORCH  # such as TORCH=cpu. uv knows where torch keeps each of its builds.
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --torch-backend $(TORCH) $(REQUIREMENTS)
+else
+	$(BIN)/python -m pip install --quiet --no-compile $(REQUIREMENTS)
+endif
 	touch $@
+
+check-pins: install  ## resolve the pins for every supported system and Python
+	$(BIN)/python tools/check_pins.py
 
 pins:  ## pin the versions now in .venv; torch picks its own CUDA libraries
 	{ echo "# The versions behind docs/results.md. 'make pins' rewrites this file."; \

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import bm25s
-import ir_measures
 import numpy as np
 import pandas as pd
 import pytest
@@ -206,6 +205,7 @@ def mean_ap_of_a_run(demo, scored):
         str(topic): {item.id: 1 for item in demo.split("all") if labels <= set(item.labels)}
         for topic, (labels, _) in enumerate(languages.topics())
     }
+    ir_measures = pytest.importorskip("ir_measures")
     return ir_measures.calc_aggregate([ir_measures.AP], qrels, scored)[ir_measures.AP]
 
 
@@ -218,7 +218,7 @@ def test_chapters_7_and_8_score_the_search_command(results, run, demo, tmp_path)
 
     def mean_ap(method):
         lines = run("search", "run", tmp_path / "i", tmp_path / "topics.csv", "--method", method)
-        return mean_ap_of_a_run(demo, ir_measures.read_trec_run(lines))
+        return mean_ap_of_a_run(demo, pytest.importorskip("ir_measures").read_trec_run(lines))
 
     chapter_7, chapter_8 = table(results, "07_stages-generated-scenes"), table(results, "08_search")
     assert mean_ap("paper") == pytest.approx(chapter_7.MAP["the command's defaults"])

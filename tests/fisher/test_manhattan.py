@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from nearsight import NearsightError
-from nearsight.annotation import manhattan_distances
+from nearsight._core.devices import find_cupy
+from nearsight.annotation import manhattan_distances, pooled_distances
 from nearsight.fisher import manhattan
 from nearsight.fisher.compact import as_bytes
 from nearsight.study.chapters.gmm_fisher_gpu import gpu
@@ -64,3 +66,27 @@ def test_bytes_keep_distances(rng):
 def test_refuses(y, message):
     with pytest.raises(NearsightError, match=message):
         manhattan_distances([[1.0, 2.0]], y)
+
+
+def test_a_pair_of_shards_fills_a_card_with_one_launch(host_cupy, rng, monkeypatch):
+    threads = []
+    monkeypatch.setattr(
+        manhattan, "launch", lambda module, name, n, *a: threads.append(n) or a[-1].fill(0)
+    )
+    shard = np.zeros((192, 9, 40_960), np.uint8)
+    pooled_distances(shard, shard)
+    pooled_distances(shard[:1], shard)  # For one photo, the copy would be most of the work.
+    assert len(threads) == 1 and threads[0] > 200_000
+
+
+def test_pooled_distances_on_the_gpu_in_several_launches(host_cupy, rng, monkeypatch):
+    monkeypatch.setattr(manhattan, "GPU_BYTES", 1)
+    x, y = (rng.integers(256, size=(n, 9, 4099), dtype=np.uint8) for n in (9, 5))
+    assert_array_equal(pooled_distances(x, y, device="cuda"), pooled_distances(x, y, device="cpu"))
+
+
+def test_an_old_card_is_not_chosen(host_cupy, monkeypatch):
+    monkeypatch.setattr(host_cupy.cuda, "Device", lambda: SimpleNamespace(compute_capability="61"))
+    assert find_cupy("auto") is None
+    with pytest.raises(NearsightError, match="sm_61"):
+        find_cupy("cuda")

@@ -3,7 +3,6 @@ import json
 import shutil
 from functools import partial
 
-import ir_measures
 import numpy as np
 import pytest
 from PIL import Image
@@ -86,6 +85,7 @@ def test_commands(run, documents, tmp_path, monkeypatch):
 
     (tmp_path / "home/topics.tsv").write_text("ID\tDE\ten\n1\tDing 3x\t\n2\t\tthe\n")
     lines = run("search", "run", "i", "topics.tsv", status=1)
+    ir_measures = pytest.importorskip("ir_measures")
     found = ir_measures.read_trec_run(io.StringIO(lines))
     assert ir_measures.calc_aggregate([ir_measures.AP], {"1": {"photo%203": 1}}, found) == {
         ir_measures.AP: 1

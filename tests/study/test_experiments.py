@@ -8,11 +8,12 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import Normalizer
 
 from nearsight import NearsightError
-from nearsight.benchmarks import captions, encoding, search
+from nearsight.benchmarks import captions, encoding, search, waiting
+from nearsight.benchmarks.baseline import LIBRARY, Version
 from nearsight.captioning import ConsensusCaptioner, consensus
 from nearsight.hashing import SDH
 from nearsight.study.chapter import open_chapter
-from nearsight.study.chapters.hashing_retrieval import neighbours
+from nearsight.study.chapters.hashing_retrieval import costs, neighbours
 from nearsight.study.chapters.image_captioning import experiment as image_captioning
 from nearsight.study.experiments import NN, Method, hashing_methods, nearest, predict_grid
 from nearsight.study.hashers import parse_hashers
@@ -86,9 +87,17 @@ def test_users_text_stays_text(tmp_path, monkeypatch):
     assert (tmp_path / "tables/09_t.csv").read_text() == "text,n\n'=1+1,-1\n<script>,2\n"
 
 
-def test_the_shipped_ways_of_encoding_faster_keep_the_features(make_pictures):
-    found = list(encoding.encoding(list(map(Image.open, make_pictures(1))), ["resnet18"], 1))
-    assert [result.agrees for result in found if "shipped" in result.case] == [True, True]
+def test_a_version_races_itself(make_pictures, tmp_path):
+    version, pictures = Version(LIBRARY, tmp_path), list(map(Image.open, make_pictures(2)))
+    jobs = encoding.fisher_vectors(version, version, pictures, k=2, rounds=1)
+    assert next(jobs).agrees and next(waiting.adding_one(100, rounds=1)).ours > 0
+
+
+def test_faiss_runs_in_another_process_and_may_be_absent(monkeypatch):
+    monkeypatch.setattr(costs, "find_spec", lambda name: None)
+    monkeypatch.setattr(costs, "race", None)  # It would fail in this process.
+    searches = set(costs.search_times([200], 0, rounds=1)["search"])
+    assert searches == {costs.FLOATS, costs.CODES, costs.SHORT_CODES}
 
 
 def test_benchmarks_agree_with_their_peers():

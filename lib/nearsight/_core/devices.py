@@ -1,6 +1,7 @@
 """Which device to compute on: torch's for the networks, and CuPy's for our own CUDA kernels."""
 
 import ctypes
+import os
 import platform
 import sys
 from functools import cache
@@ -9,6 +10,7 @@ from typing import Any
 
 from nearsight._core.errors import NearsightError, choose
 
+VARIABLE = "NEARSIGHT_DEVICE"
 THREADS = 128  # in a CUDA block
 MIN_CAPABILITY = 75  # CUDA 13's compiler, NVRTC, knows no card before sm_75.
 
@@ -18,9 +20,14 @@ def check_device(device: str) -> str:
     return device
 
 
+def _or_default(device: str) -> str:
+    """NEARSIGHT_DEVICE takes the place of "auto"."""
+    return check_device(os.environ.get(VARIABLE) or device if device == "auto" else device)
+
+
 def torch_device(device: str) -> str:
     """Return "cpu", "cuda" or "mps". torch is only imported if the machine may have a GPU."""
-    if check_device(device) == "auto":
+    if (device := _or_default(device)) == "auto":
         return next((gpu for gpu in _possible_gpus() if not _why_unusable(gpu)), "cpu")
     if device != "cpu" and (cause := _why_unusable(device)):
         raise NearsightError(f"{cause}. Use the device 'cpu' or 'auto'.")
@@ -54,7 +61,7 @@ def _why_unusable(gpu: str) -> str:
 
 def find_cupy(device: str) -> Any:
     """The module for `cuda`, None for `cpu` and `mps`, and whichever works for `auto`."""
-    if check_device(device) in ("cpu", "mps"):
+    if (device := _or_default(device)) in ("cpu", "mps"):
         return None
     try:
         import cupy

@@ -9,10 +9,11 @@ from typing import Annotated
 
 import typer
 
+from nearsight._core import devices
 from nearsight._core.errors import NearsightError, choose
 from nearsight._core.paths import expanded
 from nearsight._parallel.cluster import VARIABLE, cluster
-from nearsight.cli._options import AsJson, Scheduler
+from nearsight.cli._options import AsJson, Device, Scheduler
 
 
 def _split(words: list[str]) -> tuple[list[str], dict[str, str]]:
@@ -46,11 +47,14 @@ def study(
     output: Annotated[
         Path | None, typer.Option(help="Where the results go. Default: results/PROFILE.")
     ] = None,
+    device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
     """Run the notebooks and write the results site."""
     from nearsight.study.runner.plan import notebook_folder, plan, select
 
+    if devices.check_device(device) != "auto":
+        os.environ[devices.VARIABLE] = device  # for the notebooks' kernels
     names, overrides = _split(words or [])
     output = expanded(output or Path("results", profile))
     sys.path.append(str(Path.cwd()))  # a parameter may name the user's own module
