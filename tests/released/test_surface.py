@@ -19,8 +19,15 @@ def released(request):
     return json.loads(request.param.read_text())
 
 
+def made_optional(parameter, old):
+    """A parameter that was required may gain a default: every old call gives it."""
+    required = " ".join([*parameter.split(" ")[:2], "required"])
+    return required if required in old else parameter
+
+
 def accepts_old_calls(old, new):
     """Old parameters keep their place, kind and default. New ones are optional."""
+    new = [made_optional(parameter, old) for parameter in new]
     positional = [parameter for parameter in old if " POSITIONAL" in parameter]
     added = [parameter for parameter in new if parameter not in old]
     return (
@@ -57,5 +64,8 @@ def test_names_arguments_and_defaults_stay(released, current):
 def test_flags_and_notebook_parameters_stay(section, released, current):
     for name, old in released[section].items():
         new = current[section][name]
+        new = new | {
+            key: old[key] for key in old if new.get(key) == old[key].replace(" required ", " None ")
+        }
         assert {key: new.get(key) for key in old} == old, name
         assert [key for key in new.keys() - old if " required " in new[key]] == [], name

@@ -66,14 +66,22 @@ def test_a_picture_without_text_is_found_by_its_look_alikes(encoder, documents, 
 def test_the_look_alike_score_is_a_ridge_regression(rng):
     features = rng.normal(size=(60, 8)).astype("f4")
     texts = [f"dog {'word ' * n}" for n in range(10)] + ["cat"] * 35 + [None] * 15
-    ranker = FusionRanker(words_weight=0, alpha=0.7, sharpness=3).fit(texts, features=features)
+    ranker = FusionRanker(words_weight=0, alpha=0.7).fit(texts, features=features)
     ours, text = ranker.rank("dog"), ranker.text_ranker_.rank("dog")
-    target = np.r_[text.scores / text.scores[0], np.zeros(35)] ** 3
+    target = np.r_[text.scores / text.scores[0], np.zeros(35)]
     alpha = 0.7 * 45 * features[:45].var(axis=0).mean()
     expected = Ridge(alpha).fit(features[:45], target).predict(features)
-    assert_allclose(
-        ours.scores, ((expected - expected.mean()) / expected.std())[ours.documents], atol=1e-4
-    )
+    assert_allclose(ours.scores, 16 * (expected - expected.mean())[ours.documents], atol=1e-3)
+
+
+def test_words_count_only_as_far_as_a_text_has_the_query(documents, run, tmp_path, capsys):
+    texts = {"en": "Anna " + "and her many old friends, " * 20}
+    build_index(tmp_path / "i", [*documents, replace(documents[3], id="x", texts=texts)])
+    searcher = Searcher(tmp_path / "i")
+    assert ids(searcher.search("a frog under a huge blue umbrella"))[0].startswith("blue")
+    assert searcher.search("blue frog")[0].fits and ids(searcher.search("Anna", 1)) == ["x"]
+    assert searcher.search("Anna")[0].fits and not searcher.search("a submarine")[0].fits
+    assert "Nothing seems to fit" in run("search", "query", tmp_path / "i", "submarine", "--html")
 
 
 def test_paper_gives_the_same_on_either_index(documents, tmp_path):

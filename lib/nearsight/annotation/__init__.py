@@ -5,6 +5,7 @@ from nearsight.annotation._feature_kernels import FeatureKernels
 from nearsight.annotation._fisher_kernels import FisherKernels
 from nearsight.annotation._kernel_annotator import KernelAnnotator
 from nearsight.annotation._model import Model, Trained, build_model, train_annotator
+from nearsight.annotation._names import NameAnnotator
 from nearsight.annotation._pooling import pooled_distances
 from nearsight.annotation._svm import KernelWeightedSVM
 from nearsight.annotation._tags import tag_distances
@@ -18,6 +19,7 @@ __all__ = [
     "KernelAnnotator",
     "KernelWeightedSVM",
     "Model",
+    "NameAnnotator",
     "Trained",
     "build_model",
     "manhattan_distances",

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearsight._core.arrays import unit_length
 from nearsight._core.checks import check_positive
+from nearsight._core.threads import spans
 
 FLOAT_TYPES = [np.float64, np.float32, np.float16]
 
@@ -112,6 +113,13 @@ class FeatureKernels(TransformerMixin, BaseEstimator):
         features = validate_data(self, X, dtype=FLOAT_TYPES, reset=False)
         # Row by row, so that rounding does not depend on the batch.
         return self._distances(np.array([self._training @ self._whitened(row) for row in features]))
+
+    def _transform_many(self, X: np.ndarray) -> np.ndarray:
+        """`transform` for a whole library, which is quicker in blocks."""
+        distances = np.empty((2, len(X), len(self._training)), np.float32)
+        for span in spans(len(X), 1024):
+            distances[:, span] = self._distances(self._whitened(X[span]) @ self._training.T)
+        return distances
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

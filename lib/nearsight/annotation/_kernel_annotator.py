@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from nearsight._core.checks import texts_per_item
+from nearsight._core.checks import as_list, check_count, check_positive, texts_per_item
 from nearsight._core.errors import NearsightError, choose
 from nearsight._storage.checkpoints import Checkpoints
-from nearsight.annotation._feature_kernels import FeatureKernels
+from nearsight.annotation._feature_kernels import FLOAT_TYPES, FeatureKernels
+from nearsight.annotation._names import NameAnnotator
 from nearsight.annotation._problem import Problem, check_labels
 from nearsight.annotation._svm import FITTED, KernelWeightedSVM
 from nearsight.annotation._tags import TagKernel, TagLists
@@ -52,6 +54,16 @@ class KernelAnnotator(BaseEstimator):
     memory : str, Path or None, default=None
         A folder for the fitted SVMs. A fit with the same distances, labels, settings and code
         resumes from it.
+    max_exact : int, default=4096
+        With `FeatureKernels` and more photos than this, a photo is its distances to `n_landmarks`
+        of them. Memory then grows with the number of photos, and not with its square.
+    n_landmarks : int, default=2048
+        They are evenly spread over the training photos.
+    by_name : NameAnnotator or None, default=None
+        What scores the `names` of `fit`. X must then be features from its encoder.
+    name_weight : float, default=0.2
+        A named concept with p positives takes the share w + (1 − w) / (1 + p) of its score from
+        its name, and the rest from its SVM. This is w.
 
     Attributes
     ----------
@@ -59,8 +71,12 @@ class KernelAnnotator(BaseEstimator):
         If `Y` had one class for each photo: the class of each column.
     kernels_ : estimator or "precomputed"
         The fitted kernels.
-    visual_svm_ : KernelWeightedSVM
-        The SVM that gives the tag kernel no weight.
+    landmarks_ : ndarray of shape (n_landmarks,) or None
+        The training rows that the kernels measure distances to. None means all.
+    name_shares_ : ndarray of shape (n_concepts,) or None
+        The share of each concept's score that comes from its name, if there are names.
+    visual_svm_ : KernelWeightedSVM or None
+        The SVM that gives the tag kernel no weight. None if there were only names.
     tagged_svm_ : KernelWeightedSVM or None
         The SVM whose last kernel is that of the tags. None if no training photo had a tag.
 
@@ -83,6 +99,10 @@ class KernelAnnotator(BaseEstimator):
         min_untagged: int = 20,
         min_untagged_share: float = 0.05,
         memory: str | Path | None = None,
+        max_exact: int = 4096,
+        n_landmarks: int = 2048,
+        by_name: NameAnnotator | None = None,
+        name_weight: float = 0.2,
     ) -> None:
         self.kernels = kernels
         self.svm = svm
@@ -91,8 +111,18 @@ class KernelAnnotator(BaseEstimator):
         self.min_untagged = min_untagged
         self.min_untagged_share = min_untagged_share
         self.memory = memory
+        self.max_exact = max_exact
+        self.n_landmarks = n_landmarks
+        self.by_name = by_name
+        self.name_weight = name_weight
 
-    def fit(self, X: Any, Y: ArrayLike, tags: TagLists | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        Y: ArrayLike | None,
+        tags: TagLists | None = None,
+        names: Sequence[str | None] | None = None,
+    ) -> Self:
         """Fit the kernels and the SVMs.
 
         Parameters
@@ -104,12 +134,20 @@ class KernelAnnotator(BaseEstimator):
             then the classes, in sorted order.
         tags : sequence of n_train lists of str, default=None
             The tags of each photo, which may be none.
+        names : sequence of n_concepts str or None, default=None
+            The name of each concept that `by_name` should score too. With names, X and Y may be
+            None.
 
         Returns
         -------
         self
         """
         self._rule_column()
+        self._tags, self.landmarks_, self.name_shares_ = TagKernel([]), None, None
+        self.visual_svm_: KernelWeightedSVM | None = None
+        self.tagged_svm_: KernelWeightedSVM | None = None
+        if Y is None and names is not None:
+            return self._fit_names(names, np.zeros((0, len(names)), bool))
         if Y is None:  # in the words of scikit-learn
             raise NearsightError("An annotator requires y to be passed, but the target y is None.")
         labels = np.asarray(Y)
@@ -117,21 +155,46 @@ class KernelAnnotator(BaseEstimator):
             check_classification_targets(labels)
             self.classes_ = np.unique(labels)
         truth = check_labels(labels[:, None] == self.classes_ if labels.ndim == 1 else labels)
-        self._tags = TagKernel(_tag_lists(tags, len(truth)))
-        if isinstance(self.kernels, str):
-            self.kernels_ = choose({PRECOMPUTED: PRECOMPUTED}, self.kernels, "kind of kernels")
-            visual = list(map(np.asarray, X))
-        else:
-            self.kernels_ = FeatureKernels() if self.kernels is None else clone(self.kernels)
-            visual = list(self.kernels_.fit_transform(X))
-        distances = [*visual, self._tags.distances()] if self._tags else visual
+        if names is not None:
+            self._fit_names(names, truth)
+        distances = self._fit_kernels(X, _tag_lists(tags, len(truth)))
 
         svm = KernelWeightedSVM(random_state=0) if self.svm is None else self.svm
         checkpoints = Checkpoints.under(self.memory, "svm", svm, distances, truth)
         problem = cache(partial(svm._problem, distances, truth, checkpoints))  # made if needed
         fit = partial(_fit_or_resume, svm, problem, checkpoints)
-        self.visual_svm_ = fit(len(visual))
+        self.visual_svm_ = fit(len(distances) - bool(self._tags))
         self.tagged_svm_ = fit(len(distances)) if self._tags else None
+        return self
+
+    def _fit_kernels(self, X: Any, tag_lists: TagLists) -> list[np.ndarray]:
+        """The training photos' distances: by each visual kernel, and then by any tags."""
+        if isinstance(self.kernels, str):
+            self.kernels_ = choose({PRECOMPUTED: PRECOMPUTED}, self.kernels, "kind of kernels")
+        else:
+            self.kernels_ = FeatureKernels() if self.kernels is None else clone(self.kernels)
+        n_photos, n_landmarks = len(tag_lists), check_count(self.n_landmarks, "n_landmarks")
+        is_large = n_photos > max(check_count(self.max_exact, "max_exact"), n_landmarks)
+        if is_large and isinstance(self.kernels_, FeatureKernels):
+            features = check_array(X, dtype=FLOAT_TYPES)
+            if len(features) != n_photos:
+                raise NearsightError(f"X has {len(features):,} rows, but Y has {n_photos:,}.")
+            self.landmarks_ = rows = np.arange(n_landmarks) * n_photos // n_landmarks
+            self._tags = TagKernel(tag_lists[row] for row in rows)
+            visual = list(self.kernels_.fit(features[rows])._transform_many(features))
+            return [*visual, self._tags.distances(tag_lists)] if self._tags else visual
+        self._tags = TagKernel(tag_lists)
+        given = X if isinstance(self.kernels_, str) else self.kernels_.fit_transform(X)
+        visual = list(map(np.asarray, given))
+        return [*visual, self._tags.distances()] if self._tags else visual
+
+    def _fit_names(self, names: Sequence[str | None], truth: np.ndarray) -> Self:
+        names, least = as_list(names, "names"), min(1, check_positive(self.name_weight, "name_weight"))
+        if self.by_name is None or len(names) != truth.shape[1]:
+            raise NearsightError("Names need by_name, and a name or None for each concept.")
+        self._by_name = clone(self.by_name).fit([name for name in names if name])
+        n_minority = np.minimum(truth.sum(axis=0), len(truth) - truth.sum(axis=0))
+        self.name_shares_ = (least + (1 - least) / (1 + n_minority)) * list(map(bool, names))
         return self
 
     @property
@@ -189,6 +252,19 @@ class KernelAnnotator(BaseEstimator):
 
     def _scores_and_labels(self, X: Any, tags: TagLists | None) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self, "visual_svm_")
+        if self.name_shares_ is None:
+            scores, thresholds = self._by_svms(X, tags)
+            return scores, scores >= thresholds
+        shares, by_name = self.name_shares_, self._by_name.decision_function(X)
+        scores, thresholds = np.zeros((2, len(by_name), len(shares)))
+        if self.visual_svm_ is not None:
+            scores, thresholds = ((1 - shares) * values for values in self._by_svms(X, tags))
+        scores[:, shares > 0] += shares[shares > 0] * by_name
+        return scores, scores >= thresholds
+
+    def _by_svms(self, X: Any, tags: TagLists | None) -> tuple[np.ndarray, np.ndarray]:
+        """The scores, and the threshold of each."""
+        assert self.visual_svm_ is not None
         column = self._rule_column()
         visual = X if isinstance(self.kernels_, str) else self.kernels_.transform(X)
         distances = list(map(np.asarray, visual))
@@ -205,7 +281,7 @@ class KernelAnnotator(BaseEstimator):
                 matrices = distances if rows.all() else [matrix[rows] for matrix in distances]
                 scores[rows] = svm.decision_function(matrices)
                 thresholds[rows] = svm.thresholds_[:, column]
-        return scores, scores >= thresholds
+        return scores, thresholds
 
     def _rule_column(self) -> int:
         if self.threshold_rule is None:

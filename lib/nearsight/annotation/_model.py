@@ -27,7 +27,7 @@ from nearsight.annotation.labelled import (
     warn_of_separators,
 )
 from nearsight.datasets import Item
-from nearsight.datasets.sources import Source, items_of
+from nearsight.datasets.sources import Source, items_of, names
 from nearsight.encoders.stored import (
     EncoderLike,
     as_encoder,
@@ -61,7 +61,7 @@ class Trained:
 
 def build_model(
     folder: str | Path,
-    source: Source,
+    source: Source | None = None,
     *,
     split: str = "train",
     method: str = "best",
@@ -72,8 +72,9 @@ def build_model(
     force: bool = False,
     on_skip: OnSkip = ignore,
     precision: str | None = None,
+    concepts: str | Iterable[str] = (),
 ) -> Trained:
-    """Learn the labels of some photos, as `nearsight annotate build` does.
+    """Learn the labels of some photos, or names alone, as `nearsight annotate build` does.
 
     It fits a `KernelAnnotator` and stores it. An interrupted call resumes where it stopped.
     `train_annotator` is another name for this function, and `Annotator` has an example.
@@ -82,8 +83,9 @@ def build_model(
     ----------
     folder : str or Path
         Where to store the model. One that is there stays in use until the new one is complete.
-    source : str, Path, Dataset or iterable of Item
-        A table, a dataset's folder, a folder of photos with keywords, or the items themselves.
+    source : str, Path, Dataset, iterable of Item, or None, default=None
+        A table, a dataset's folder, a folder of photos with keywords, or the items themselves. It
+        may be left out if there are `concepts`.
     split : str, default="train"
         The split to take: "train", "tune", "test" or "all".
     method : {"best", "paper"}, default="best"
@@ -102,6 +104,9 @@ def build_model(
         Called with the message for each skipped file.
     precision : {"exact", "fast"} or None, default=None
         As for `Encoder`. None is "exact", or that of an `Encoder` that is passed.
+    concepts : str or iterable of str, default=()
+        Names for the encoder to read; one text may hold several, separated by `|`. They need no
+        `source`. For one that is also a label, the name counts less the more photos have it.
 
     Returns
     -------
@@ -115,13 +120,25 @@ def build_model(
     network = as_encoder(encoder, device, precision)
     store, skip = model_store(folder), SkipReport(on_skip)
     store.check_writable()
-    dataset, items = items_of(source, split, "labels")
-    check_size(dataset.name, items)
+    named = list(dict.fromkeys(names(concepts)))
+    if named and not (method == "best" and network.reads_text):
+        raise NearsightError("Names need the method best, and the encoder siglip or siglip2.")
+    if source is None and not named:
+        raise NearsightError("Give labelled photos, or the names of some concepts, or both.")
+    dataset, items = (None, []) if source is None else items_of(source, split, "labels")
+    if dataset and named and not any(item.labels for item in items):
+        log.warning("%s has no labels, so only the names are used.", dataset.name)
+        dataset, items = None, []
+    if dataset:
+        check_size(dataset.name, items, method)
     if not isinstance(seed, Integral):  # None or a generator. A model stores a number.
         seed = check_random_state(seed).randint(2**31)
-    metadata = {"method": method, "seed": int(seed), "concepts": _concepts(items, dataset.concepts)}
+    listed = [*named, *(dataset.concepts if dataset else ())]
+    metadata = {"method": method, "seed": int(seed), "concepts": _concepts(items, listed)}
+    metadata |= {"names": named} if named else {}
     photos, pixels = readable_photos(items, skip, network if method == "best" else None)
-    check_size(dataset.name, list(photos.values()))
+    if dataset:
+        check_size(dataset.name, list(photos.values()), method)
     if not force:
         _check_photos_are_kept(store, len(photos), len(skip.messages))
     if method == "best":
@@ -233,14 +250,14 @@ class Model:
         listed = [*dataset.concepts, *metadata["concepts"]]
         metadata["concepts"] = _concepts(list(new.values()), listed)
         photos = merged([*earlier.photos.items(), *new.items()])
-        check_size("The model, with these,", list(photos.values()))
+        check_size("The model, with these,", list(photos.values()), metadata["method"])
         positives = train(self._store, photos, metadata, visual, earlier)
         return Trained(len(photos), positives, skip.messages)
 
     def remove(self, ids: str | Iterable[str]) -> list[str]:
         """Forget training photos. An id that the model does not have is skipped, with a warning.
 
-        A concept goes with its last photo.
+        A concept goes with its last photo, unless it was given by name.
 
         Parameters
         ----------
@@ -257,9 +274,13 @@ class Model:
         known = {item.id for item in earlier.photos.values()}
         report_unknown(unknown := [i for i in removed if i not in known], "model", "photo")
         if len(photos) < len(earlier.photos):
-            check_size("The model, without these,", list(photos.values()))
+            named = metadata.get("names", [])
+            if photos or not named:
+                check_size("The model, without these,", list(photos.values()), metadata["method"])
             kernels = self._fisher_kernels(earlier, metadata, "auto")
-            gone = _labels(earlier.photos) - _labels(photos)
+            if named:
+                kernels = optional_encoder(metadata, None, "model")
+            gone = _labels(earlier.photos) - _labels(photos) - set(map(folded, named))
             metadata["concepts"] = [c for c in metadata["concepts"] if folded(c) not in gone]
             train(self._store, photos, metadata, kernels, earlier)
         return unknown

@@ -12,14 +12,16 @@ from nearsight._storage.artifacts import ArtifactStore
 from nearsight.annotation._feature_kernels import FeatureKernels
 from nearsight.annotation._fisher_kernels import FisherKernels
 from nearsight.annotation._kernel_annotator import KernelAnnotator
+from nearsight.annotation._names import NameAnnotator
 from nearsight.annotation._pooling import KINDS, shard_names
 from nearsight.annotation._svm import FITTED, KernelWeightedSVM
-from nearsight.annotation._tags import TagKernel
+from nearsight.annotation._tags import TagKernel, plain_tags
 from nearsight.annotation.labelled import Photos
 from nearsight.datasets import Item
 from nearsight.fisher.state import dump_encoder, load_encoder
 
 FEATURES, SVMS, TAGS, PHOTOS = "deep.npy", "svm.safetensors", "tags.json", "photos.json"
+LANDMARKS, NAMES = "landmarks", ("names.shares", "names.coef_", "names.intercept_")
 
 
 def write_annotator(folder: Path, annotator: KernelAnnotator, photos: Photos) -> None:
@@ -31,8 +33,13 @@ def write_annotator(folder: Path, annotator: KernelAnnotator, photos: Photos) ->
         if svm is not None
         for key in FITTED
     }
+    if annotator.landmarks_ is not None:
+        arrays[LANDMARKS] = annotator.landmarks_
+    if annotator.name_shares_ is not None:
+        values = annotator.name_shares_, annotator._by_name.coef_, annotator._by_name.intercept_
+        arrays |= zip(NAMES, map(np.ascontiguousarray, values), strict=True)
     (folder / SVMS).write_bytes(save(arrays))
-    (folder / TAGS).write_text(json.dumps(annotator._tags.photos))
+    (folder / TAGS).write_text(json.dumps([plain_tags(item.tags) for item in photos.values()]))
     rows = [[item.id, content, item.labels] for content, item in photos.items()]
     (folder / PHOTOS).write_text(json.dumps(rows))
 
@@ -62,14 +69,22 @@ def read_annotator(
     store: ArtifactStore, folder: Path, metadata: dict[str, Any], device: str
 ) -> KernelAnnotator:
     with store.checked():
-        kernels: FeatureKernels | FisherKernels
+        annotator, arrays = KernelAnnotator(), load_file(folder / SVMS)
+        tag_lists = json.loads((folder / TAGS).read_bytes())
+        annotator.landmarks_, annotator.name_shares_ = arrays.get(LANDMARKS), arrays.get(NAMES[0])
+        rows = arrays.get(LANDMARKS, range(len(tag_lists)))
+        annotator._tags = TagKernel(tag_lists[row] for row in rows)
+        if annotator.name_shares_ is not None:
+            annotator._by_name = by_name = NameAnnotator()
+            by_name.coef_, by_name.intercept_ = (arrays[name] for name in NAMES[1:])
+        if not metadata["photos"]:
+            annotator.visual_svm_ = annotator.tagged_svm_ = None
+            return annotator
         if metadata["method"] == "best":
-            kernels = FeatureKernels().fit(np.load(folder / FEATURES))
+            kernels = FeatureKernels().fit(np.load(folder / FEATURES)[rows])
         else:
             kernels = read_fisher_kernels(store, folder, metadata["photos"], device)
-        annotator, arrays = KernelAnnotator(kernels), load_file(folder / SVMS)
-        annotator.kernels_ = kernels
-        annotator._tags = TagKernel(json.loads((folder / TAGS).read_bytes()))
+        annotator.kernels = annotator.kernels_ = kernels
 
         def svm(name: str) -> KernelWeightedSVM:
             return KernelWeightedSVM()._restore([arrays[f"{name}.{key}"] for key in FITTED])

@@ -1,6 +1,7 @@
-"""The training photos as the SVMs see them: in two halves, with their Gram matrices."""
+"""The training photos as the SVMs see them: in two halves, with their kernels."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from nearsight._core.threads import spans, thread_count, thread_map
 from nearsight._storage.checkpoints import Checkpoints
 from nearsight.annotation import _weights
 from nearsight.annotation._gram import GramMatrices, solve
+from nearsight.annotation._primal import LandmarkKernels
 from nearsight.metrics.annotation import scored_ap
 
 WORK_BYTES = 1 << 31  # for the float64 kernels of all threads
@@ -39,20 +41,23 @@ class Problem:
         checkpoints: Checkpoints,
     ) -> None:
         truth, matrices = check_labels(Y), [np.asarray(matrix) for matrix in distances]
-        if {matrix.shape for matrix in matrices} != {(len(truth), len(truth))}:
+        n, shapes = len(truth), {matrix.shape for matrix in matrices}
+        if len(shapes) != 1 or not any(s == (n, *s[-1:]) and 0 < s[1] <= n for s in shapes):
             raise NearsightError(
-                f"Each kernel needs a {len(truth)} × {len(truth)} distance matrix."
+                f"Each kernel needs a {n} × {n} distance matrix, or each the same fewer columns."
             )
         if not all(np.isfinite(matrix).all() for matrix in matrices):
             raise NearsightError("Distances must not be NaN or infinite.")
         order = _weights.stratified_order(truth, check_random_state(random_state))
-        self.truth, self.kernels = truth[order], GramMatrices(matrices, order, standardise)
+        kind = GramMatrices if shapes == {(n, n)} else LandmarkKernels
+        self.kernels: GramMatrices | LandmarkKernels = kind(matrices, order, standardise)
+        self.truth, self._n_kernels = truth[order], len(matrices)
         self.in_both_halves = _weights.in_both_halves(self.truth)
         self._checkpoints = checkpoints
 
     def averaged_weights(self, n_kernels: int) -> np.ndarray:
         """(concepts, all kernels): equal weights for the first `n_kernels`."""
-        weights = np.zeros((self.truth.shape[1], len(self.kernels.grams)))
+        weights = np.zeros((self.truth.shape[1], self._n_kernels))
         weights[:, :n_kernels] = 1 / n_kernels
         return weights
 
@@ -63,40 +68,63 @@ class Problem:
             truth = self.truth[:, learnable]
             singles = self._checkpoints.arrays(
                 ["single-scores", "single-lengths"],
-                lambda: _weights.single_kernel_scores(self.kernels, truth, C),
+                partial(self._single_kernel_scores, truth, C),
             )
             scores, lengths = (array[..., range(n_kernels)] for array in singles)
             learned = _weights.learn_weights(scores, lengths, truth, alpha, prior)
             weights[:, :n_kernels] = learned[np.where(learnable, learnable.cumsum() - 1, -1)]
         return weights
 
-    def held_out_scores(self, gram: np.ndarray, concept: int, Cs: Sequence[float]) -> np.ndarray:
-        """(Cs, photos): each half's scores by an SVM of the other half."""
-        scores = np.empty((len(Cs), len(gram)))
-        for train, held_out in _weights.halves(len(gram)):
-            train_gram = np.ascontiguousarray(gram[train, train])
-            for row, C in zip(scores, Cs, strict=True):
-                duals, intercept = solve(train_gram, self.truth[train, concept], C)
-                row[held_out] = np.einsum("ij,j", gram[held_out, train], duals) + intercept
-        return scores
-
     def best_C(self, weights: np.ndarray, Cs: Sequence[float], n_concepts: int) -> float | None:
         """One C for all concepts, by the held-out MAP of the most common. None if none can tell."""
-
-        def average_precisions(concept: int) -> np.ndarray:
-            scores = self.held_out_scores(self.kernels.combined(weights[concept]), concept, Cs)
-            by_half = [
-                [scored_ap(self.truth[half, concept], row[half]) for row in scores]
-                for half, _ in _weights.halves(len(self.truth))
-            ]
-            return np.mean(by_half, axis=0)
-
         most_common = np.argsort(-self.truth.sum(axis=0), kind="stable")
         concepts = most_common[self.in_both_halves[most_common]][:n_concepts]
         if not len(concepts):
             return None
-        precisions = self.map_concepts(average_precisions, concepts, "Choosing C")
+        precisions = [
+            [scored_ap(self.truth[half, concept], row[half]) for row in scores]
+            for concept, scores in zip(
+                concepts, self.held_out_scores(weights, concepts, Cs), strict=True
+            )
+            for half, _ in _weights.halves(len(self.truth))
+        ]
         return Cs[np.mean(precisions, axis=0).argmax()]
+
+    def held_out_scores(
+        self, weights: np.ndarray, concepts: np.ndarray, Cs: Sequence[float]
+    ) -> Sequence[np.ndarray]:
+        """For each of the concepts, (Cs, photos): each half's scores by an SVM of the other."""
+        kernels, truth = self.kernels, self.truth
+        if isinstance(kernels, LandmarkKernels):
+            by_C = [kernels.held_out_scores(weights[concepts], truth[:, concepts], C) for C in Cs]
+            return list(np.stack(by_C, axis=1))
+
+        def scores_of(concept: int) -> np.ndarray:
+            gram, scores = kernels.combined(weights[concept]), np.empty((len(Cs), len(truth)))
+            for train, held_out in _weights.halves(len(gram)):
+                train_gram = np.ascontiguousarray(gram[train, train])
+                for row, C in zip(scores, Cs, strict=True):
+                    duals, intercept = solve(train_gram, truth[train, concept], C)
+                    row[held_out] = np.einsum("ij,j", gram[held_out, train], duals) + intercept
+            return scores
+
+        return self.map_concepts(scores_of, concepts, "Held-out scores")
+
+    def svms(self, weights: np.ndarray, concepts: np.ndarray, C: float) -> list[np.ndarray]:
+        """These concepts' coefficients (kernels, columns, concepts), and their intercepts."""
+        kernels, truth = self.kernels, self.truth
+        if isinstance(kernels, LandmarkKernels):
+            return kernels.fit(weights[concepts], truth[:, concepts], C)
+        learned = self.map_concepts(
+            lambda c: solve(kernels.combined(weights[c]), truth[:, c], C), concepts, "SVMs"
+        )
+        duals, intercepts = map(np.array, zip(*learned, strict=True))
+        return [kernels.primal(weights[concepts], duals), intercepts]
+
+    def _single_kernel_scores(self, truth: np.ndarray, C: float) -> list[np.ndarray]:
+        if isinstance(self.kernels, LandmarkKernels):
+            return self.kernels.single_kernel_scores(truth, C)
+        return _weights.single_kernel_scores(self.kernels, truth, C)
 
     def map_concepts(
         self, task: Callable[[int], T], concepts: Sequence[int] | np.ndarray, title: str

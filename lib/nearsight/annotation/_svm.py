@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 from nearsight._core.checks import check_count, check_positive, renamed
 from nearsight._core.errors import NearsightError
 from nearsight._storage.checkpoints import Checkpoints
-from nearsight.annotation._gram import solve
 from nearsight.annotation._problem import Problem
 from nearsight.annotation._thresholds import RULES, rule_column, thresholds
 
@@ -124,7 +123,8 @@ class KernelWeightedSVM(BaseEstimator):
         Parameters
         ----------
         X : sequence of n_kernels array-like of shape (n_train, n_train)
-            The distances among the training photos.
+            The distances among the training photos. With fewer columns, they are the distances to
+            some landmarks. Memory is then linear in the photos, and the loss is the squared hinge.
         Y : array-like of shape (n_train, n_concepts)
             1 where a photo has a concept, else 0.
 
@@ -215,23 +215,17 @@ class KernelWeightedSVM(BaseEstimator):
             or problem.best_C(self.weights_, self.Cs, self.n_concepts_for_C)
             or self.single_kernel_C
         )
-
-        def learn(concept: int) -> tuple[np.ndarray, float, list[float]]:
-            truth, levels = problem.truth[:, concept], [0.0] * len(RULES)
-            if truth.all() or not truth.any():
-                return np.zeros(len(truth)), CERTAIN if truth.any() else -CERTAIN, levels
-            gram = problem.kernels.combined(self.weights_[concept])
-            if problem.in_both_halves[concept]:
-                (scores,) = problem.held_out_scores(gram, concept, [self.C_])
-                levels = thresholds(truth, scores, self.significance)
-            return *solve(gram, truth, self.C_), levels
-
-        learned = problem.map_concepts(learn, range(len(self.weights_)), "SVMs")
-        duals, self.intercept_, self.thresholds_ = map(np.array, zip(*learned, strict=True))
-        self.means_, self.coef_ = (
-            problem.kernels.means,
-            problem.kernels.primal(self.weights_, duals),
-        )
+        truth, self.means_ = problem.truth, problem.kernels.means
+        self.coef_ = np.zeros((*self.means_.shape, truth.shape[1]))
+        self.intercept_ = np.where(truth.any(axis=0), CERTAIN, -CERTAIN)
+        self.thresholds_ = np.zeros((truth.shape[1], len(RULES)))
+        if len(varied := np.flatnonzero(truth.any(axis=0) & ~truth.all(axis=0))):
+            svms = problem.svms(self.weights_, varied, self.C_)
+            self.coef_[..., varied], self.intercept_[varied] = svms
+        testable = np.flatnonzero(problem.in_both_halves)
+        held_out = problem.held_out_scores(self.weights_, testable, [self.C_])
+        for concept, (scores,) in zip(testable, held_out, strict=True):
+            self.thresholds_[concept] = thresholds(truth[:, concept], scores, self.significance)
         return self
 
     def _restore(self, arrays: Sequence[np.ndarray]) -> Self:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearsight._core.checks import texts_per_item
+from nearsight._core.threads import spans
 from nearsight.metrics.divergence import jensen_shannon
 
 TagLists = Sequence[Sequence[str]]
@@ -50,11 +51,15 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def plain_tags(tags: Iterable[str]) -> list[str]:
+    return sorted({folded(tag) for tag in tags} - {""})
+
+
 class TagKernel:
     """The tags of the training photos. It is false if none has any."""
 
     def __init__(self, photos: Iterable[Iterable[str]]) -> None:
-        self.photos = [sorted({folded(tag) for tag in tags} - {""}) for tags in photos]
+        self.photos = [plain_tags(tags) for tags in photos]
         known = sorted({tag for tags in self.photos for tag in tags})
         self._columns = {tag: column for column, tag in enumerate(known)}
         self._training = self._distributions(self.photos)
@@ -68,7 +73,9 @@ class TagKernel:
     def distances(self, photos: TagLists | None = None) -> np.ndarray:
         """From new photos, or else from the training photos, each of which is at 0 from itself."""
         distributions = self._training if photos is None else self._distributions(photos)
-        distances = jensen_shannon(distributions, self._training).astype(np.float32)
+        distances = np.empty((distributions.shape[0], len(self.photos)), np.float32)
+        for span in spans(len(distances), 1024):
+            distances[span] = jensen_shannon(distributions[span], self._training)
         if photos is None:
             np.fill_diagonal(distances, 0)
         return distances

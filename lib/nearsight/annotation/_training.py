@@ -17,10 +17,11 @@ from nearsight._storage.atomic import checkpoint
 from nearsight._storage.checkpoints import Checkpoints
 from nearsight._storage.fingerprint import digest
 from nearsight.annotation import _model_files
-from nearsight.annotation._feature_kernels import FeatureKernels
 from nearsight.annotation._fisher_kernels import FisherKernels
 from nearsight.annotation._kernel_annotator import PRECOMPUTED, KernelAnnotator
+from nearsight.annotation._names import NameAnnotator
 from nearsight.annotation._svm import KernelWeightedSVM
+from nearsight.annotation._tags import folded
 from nearsight.annotation.labelled import Photos, concept_matrix
 from nearsight.datasets import Item
 from nearsight.encoders import Encoder
@@ -28,6 +29,7 @@ from nearsight.encoders.stored import features_of
 
 MIN_PHOTOS, MIN_RELIABLE_POSITIVES = 4, 5
 BYTES_PER_PAIR = 64  # of photos: nine float32 Gram matrices, and LIBSVM's copies
+BYTES_PER_PHOTO = 50_000  # under `best`: its distances to the landmarks, and their principal parts
 
 
 @dataclass(frozen=True)
@@ -47,32 +49,38 @@ def train(
 ) -> dict[str, int]:
     """Write a model, and return the number of positives of each concept.
 
-    `visual` encodes the photos that `earlier` lacks. An encoder is not needed if there are none.
+    `visual` encodes the photos that `earlier` lacks. It also reads any names in `metadata`.
     """
     items = list(photos.values())
     concepts, truth = concept_matrix(items, metadata["concepts"])
-    _warn_of_rare_concepts(concepts, truth)
+    named = set(map(folded, metadata.get("names", ())))
+    names = [concept if folded(concept) in named else None for concept in concepts]
+    is_unnamed = [name is None for name in names]
+    _warn_of_rare_concepts(list(compress(concepts, is_unnamed)), truth[:, is_unnamed])
     rows = {content: row for row, content in enumerate(earlier.photos if earlier else ())}
     sources = [rows.get(content, item.file) for content, item in photos.items()]
 
     # The estimators key their own checkpoints by their settings and code.
     key = digest(list(photos), metadata.get("fingerprint"), earlier and earlier.folder.name)
     with store.writing(key, earlier.folder if earlier else None) as (work, stored_metadata):
-        memory, fisher = work / "checkpoints", None
+        memory, tags = work / "checkpoints", [item.tags for item in items]
+        annotator = KernelAnnotator(
+            svm=KernelWeightedSVM(random_state=metadata["seed"]), memory=memory
+        )
         if isinstance(visual, FisherKernels):
             fisher, distances = _fisher_distances(visual, sources, memory, earlier)
-        else:
-            file = work / _model_files.FEATURES
-            features = np.array(checkpoint(file, lambda: _features(visual, sources, earlier)))
-            distances = list(FeatureKernels().fit_transform(features))
-        svm = KernelWeightedSVM(random_state=metadata["seed"])
-        annotator = KernelAnnotator(PRECOMPUTED, svm, memory=memory)
-        annotator.fit(distances, truth, [item.tags for item in items])
-        del distances  # they may be maps of files that are about to be deleted
-        _model_files.write_annotator(work, annotator, photos)
-        if fisher:
+            annotator.set_params(kernels=PRECOMPUTED).fit(distances, truth, tags)
+            del distances  # they may be maps of files that are about to be deleted
             _model_files.write_fisher_kernels(work, fisher)
-        shutil.rmtree(memory)
+        else:
+            file, features = work / _model_files.FEATURES, None
+            if items:
+                features = np.array(checkpoint(file, lambda: _features(visual, sources, earlier)))
+            annotator.set_params(by_name=NameAnnotator(visual) if any(names) else None)
+            annotator.fit(features, truth if items else None, tags, names if any(names) else None)
+        _model_files.write_annotator(work, annotator, photos)
+        if memory.exists():
+            shutil.rmtree(memory)
         stored_metadata |= metadata | {"photos": len(photos), "concepts": concepts}
     return dict(zip(concepts, truth.sum(axis=0).tolist(), strict=True))
 
@@ -82,7 +90,11 @@ def _features(
 ) -> np.ndarray:
     files = [source for source in sources if isinstance(source, Path)]
     new = iter(features_of(files, encoder) if files else ())
-    stored = np.load(earlier.folder / _model_files.FEATURES) if earlier else np.empty(0)
+    stored = (
+        np.load(earlier.folder / _model_files.FEATURES)
+        if earlier and earlier.photos
+        else np.empty(0)
+    )
     return np.stack(
         [stored[source] if isinstance(source, int) else next(new) for source in sources]
     )
@@ -98,18 +110,20 @@ def _fisher_distances(
     return kernels, kernels._training.training_distances(checkpoints)
 
 
-def check_size(name: str, items: Sequence[Item]) -> None:
+def check_size(name: str, items: Sequence[Item], method: str) -> None:
     if len(items) < MIN_PHOTOS:
         raise NearsightError(
             f"{name} has {len(items)} readable photos, and {MIN_PHOTOS} are needed."
         )
     if not any(item.labels for item in items):
         raise NearsightError(f"{name} has no labels. A table needs a 'labels' column.")
-    limit = int((memory_limit() / BYTES_PER_PAIR) ** 0.5)
+    growth, limit = "their number", int(memory_limit() / BYTES_PER_PHOTO)
+    if method == "paper":
+        growth, limit = "the square of their number", int((memory_limit() / BYTES_PER_PAIR) ** 0.5)
     if len(items) > limit:
         raise NearsightError(
-            f"{name} has {len(items):,} photos. Memory grows with the square of their number, and "
-            f"this machine's allows {limit:,}. Train on a part."
+            f"{name} has {len(items):,} photos. Memory grows with {growth}, and this machine's "
+            f"allows {limit:,}. Train on a part."
         )
 
 

@@ -48,15 +48,17 @@ def single_kernel_scores(kernels: GramMatrices, truth: np.ndarray, C: float) -> 
             for train, held_out in halves(len(truth)):
                 train_gram = gram[train, train].astype(float)
                 duals = _duals(train_gram, truth[train], C)
-                raw = duals @ gram[train, held_out]
-                deviation = np.where(raw.std(axis=1) > 1e-6, raw.std(axis=1), np.inf)
-                scores[:, held_out, k] = (raw - raw.mean(axis=1, keepdims=True)) / deviation[
-                    :, None
-                ]
+                scores[:, held_out, k], deviation = standardised(duals @ gram[train, held_out])
                 squared_lengths = ((duals @ train_gram) * duals).sum(axis=1)
                 lengths[:, k] += np.sqrt(squared_lengths.clip(0)) / deviation
             bar.update()
     return [scores, lengths]
+
+
+def standardised(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row with mean 0 and deviation 1, and what it was divided by. A flat row becomes 0."""
+    deviations = np.where(scores.std(axis=1) > 1e-6, scores.std(axis=1), np.inf)
+    return (scores - scores.mean(axis=1, keepdims=True)) / deviations[:, None], deviations
 
 
 def _duals(gram: np.ndarray, truth: np.ndarray, C: float) -> np.ndarray:

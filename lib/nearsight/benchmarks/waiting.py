@@ -1,6 +1,5 @@
 """What a person waits for: a whole command for one query, and adding to a store."""
 
-import json
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -62,9 +61,10 @@ def commands(
     for case, arguments in cases.items():
 
         def ask(version: Version, turns: Iterator[int], arguments: Callable = arguments) -> object:
-            for file in version.folder.glob("cache/*/texts-*"):  # so that the finalists are new
-                file.unlink()
-            return json.loads(version.command(*arguments(next(turns)), "--json").split("\n")[0])
+            command = arguments(next(turns))
+            for file in version.folder.glob("cache/*/texts-*") if "caption" in command[:1] else ():
+                file.unlink()  # so that all the finalists are new
+            return version.command(*command)
 
         functions = {"ours": partial(ask, ours, count()), PEER: partial(ask, earlier, count())}
         seconds = race(functions, rounds, least=0)

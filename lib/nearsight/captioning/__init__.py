@@ -1,6 +1,6 @@
 """Captioning pictures and clips with the captions of their nearest neighbours (Du et al.)."""
 
-from nearsight.captioning._base import Explanation
+from nearsight.captioning._base import Explanation, Part
 from nearsight.captioning._bleu import bleu_matrix
 from nearsight.captioning._captioner import Captioner
 from nearsight.captioning._cleaning import Duplicate, Findings, Misfit
@@ -26,6 +26,7 @@ __all__ = [
     "Findings",
     "Misfit",
     "Neighbour",
+    "Part",
     "Restored",
     "RidgeCaptioner",
     "bleu_matrix",

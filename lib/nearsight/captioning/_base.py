@@ -28,6 +28,25 @@ QUERIES_PER_BATCH = 256
 
 
 @dataclass(frozen=True)
+class Part:
+    """A run of words in a composed caption, and where it came from.
+
+    Attributes
+    ----------
+    text : str
+        The words, as they stand in the composed caption.
+    source : int or str
+        The item whose caption has them: its training row or, in a stored corpus, its id.
+    caption : str
+        That caption, whole.
+    """
+
+    text: str
+    source: int | str
+    caption: str
+
+
+@dataclass(frozen=True)
 class Explanation:
     """The caption that an estimator chose for one query, and the evidence for it.
 
@@ -55,6 +74,8 @@ class Explanation:
         What each neighbour's captions add to `agreement`, which is the sum of these.
     closest_captions : list of k str or None
         Of each neighbour's captions, the one most like the chosen caption.
+    parts : list of Part or None
+        With `compose`, the parts of the caption in order. `source` is then that of the longest.
     """
 
     caption: str
@@ -67,6 +88,7 @@ class Explanation:
     confidence: float | None = None
     support: np.ndarray | None = None
     closest_captions: list[str] | None = None
+    parts: list[Part] | None = None
 
     def __repr__(self) -> str:
         return (

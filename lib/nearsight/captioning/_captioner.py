@@ -67,6 +67,8 @@ class Captioner:
         Where to compute.
     precision : {"exact", "fast"} or None, default=None
         For encoding the queries. None takes the corpus's precision.
+    compose : bool, default=False
+        Under `best`, a caption may join parts of several stored ones.
 
     Attributes
     ----------
@@ -104,8 +106,13 @@ class Captioner:
         estimator: BaseCaptioner | None = None,
         device: str = "auto",
         precision: str | None = None,
+        compose: bool = False,
     ) -> None:
         estimator = _configured(estimator, method, k, m, n_finalists)
+        if compose and not isinstance(estimator, RidgeCaptioner):
+            raise NearsightError("Only the method best composes captions.")
+        if compose:
+            estimator.set_params(compose=True)
         self.min_confidence = renamed(
             "min_confidence", min_confidence, "threshold", threshold, MIN_CONFIDENCE
         )
@@ -285,6 +292,8 @@ class Captioner:
             confident=confidence is None or confidence >= self.min_confidence,
             frame=self.frame,
             corpus_frame=self._corpus_frame,
+            parts=explanation.parts
+            and [replace(part, source=entries[int(part.source)].id) for part in explanation.parts],
         )
 
 

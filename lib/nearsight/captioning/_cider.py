@@ -17,6 +17,8 @@ from nearsight.captioning.words import Sentences, extend_hash
 
 ORDERS, SIGMA = 4, 6.0
 MAX_WORDS = 64  # words; the rest of a caption is not looked at
+BUCKET_BITS = 16
+SHIFT = np.uint64(64 - BUCKET_BITS)
 
 
 class NgramIdf:
@@ -31,12 +33,28 @@ class NgramIdf:
         self._keys, counts = learned["ngrams"], learned["ngram counts"]
         self._unseen = np.log(len(items) + 1)  # so that a corpus of one item still ranks
         self._values = self._unseen - np.log(counts)
+        # The keys are hashes, so their first bits say nearly where each one is.
+        self._buckets = self._keys.searchsorted(
+            np.arange(1 << BUCKET_BITS, dtype=np.uint64) << SHIFT
+        )
 
-    def of(self, keys: np.ndarray) -> np.ndarray:
-        if not len(self._keys):
-            return np.full(len(keys), self._unseen)
-        places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
-        return np.where(self._keys[places] == keys, self._values[places], self._unseen)
+    def of(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The IDF of each n-gram, and whether it was seen."""
+        places = _places(self._keys, self._buckets, keys)
+        idfs, is_seen = np.full(len(keys), self._unseen), places >= 0
+        idfs[is_seen] = self._values[places[is_seen]]
+        return idfs, is_seen
+
+
+@cpu_kernel()
+def _places(sorted_keys: np.ndarray, buckets: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    places = np.empty(len(keys), np.int64)
+    for n, key in enumerate(keys):
+        place = buckets[key >> SHIFT]
+        while place < len(sorted_keys) and sorted_keys[place] < key:
+            place += 1
+        places[n] = place if place < len(sorted_keys) and sorted_keys[place] == key else -1
+    return places
 
 
 def _arrays(lines: bytes) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +69,8 @@ class Cider:
         words, starts = _arrays(lines)
         keys, orders, counts, occurrences, self._firsts = _ngrams(words, starts)
         self._terms, distinct = _number(keys, occurrences)
-        idfs = idf.of(distinct)[self._terms]
+        idfs, self._is_seen = idf.of(distinct)
+        idfs, self._orders = idfs[self._terms], orders
         self._owners = np.repeat(np.arange(len(starts) - 1), np.diff(self._firsts))
         vectors = self._owners * ORDERS + orders
         norms = np.sqrt(np.bincount(vectors, counts * idfs**2)).clip(1e-12)
@@ -61,6 +80,23 @@ class Cider:
 
     def utilities(self, weights: np.ndarray) -> np.ndarray:
         """A caption is not its own reference: it would always match itself best."""
+        return self._utilities(weights, 1.0, 0.0)
+
+    def discounted_utilities(self, weights: np.ndarray, discount: float) -> np.ndarray:
+        """Each n-gram loses this share of what the one caption that gives it most adds.
+
+        So no caption can vouch for itself, nor for a sentence that is made of its parts.
+        """
+        return self._utilities(weights, 0.0, discount)
+
+    def is_attested(self, n_stored: int) -> np.ndarray:
+        """For each caption: are all its 4-grams in the IDF's items, or in the first `n_stored`?"""
+        is_seen = self._is_seen.copy()
+        is_seen[self._terms[: self._firsts[n_stored]]] = True
+        is_new = ~is_seen[self._terms] & (self._orders == ORDERS - 1)
+        return np.bincount(self._owners[is_new], minlength=len(self._classes)) == 0
+
+    def _utilities(self, weights: np.ndarray, self_discount: float, discount: float) -> np.ndarray:
         return _utilities(
             self._terms,
             self._values,
@@ -70,6 +106,8 @@ class Cider:
             self._penalties,
             np.asarray(weights, float),
             self._n_terms,
+            self_discount,
+            float(discount),
         )
 
     def scores_of(self, caption: int) -> np.ndarray:
@@ -141,11 +179,16 @@ def _utilities(
     penalties: np.ndarray,
     weights: np.ndarray,
     n_terms: int,
+    self_discount: float,
+    discount: float,
 ) -> np.ndarray:
     sums = np.zeros((n_terms, len(penalties)), np.float32)
+    largest, class_of_largest = np.zeros(n_terms), np.zeros(n_terms, np.int32)
     for sentence, length_class in enumerate(classes):
         for n in range(firsts[sentence], firsts[sentence + 1]):
             share, row = weights[sentence] * values[n] * counts[n], sums[terms[n]]
+            if share > largest[terms[n]]:
+                largest[terms[n]], class_of_largest[terms[n]] = share, length_class
             for length in range(len(row)):
                 row[length] += share * penalties[length_class, length]
     utilities = np.zeros(len(classes))
@@ -154,5 +197,7 @@ def _utilities(
             itself = (
                 weights[sentence] * values[n] * counts[n] * penalties[length_class, length_class]
             )
-            utilities[sentence] += values[n] * (sums[terms[n], length_class] - itself)
+            most = largest[terms[n]] * penalties[class_of_largest[terms[n]], length_class]
+            total = sums[terms[n], length_class] - self_discount * itself - discount * most
+            utilities[sentence] += values[n] * total
     return utilities

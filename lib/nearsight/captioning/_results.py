@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from nearsight._core.wording import counted, shortened
+from nearsight.captioning._base import Part
 from nearsight.media.views import cell_html
 
 
@@ -67,6 +68,8 @@ class Caption:
         The corpus's setting for the frames of its clips.
     shot : tuple of two floats, or None
         For one shot of a video: its start and end, as shares of the video's duration.
+    parts : list of Part or None
+        With `compose`, the parts of the caption in order. `source` is then that of the longest.
     """
 
     file: str
@@ -80,6 +83,7 @@ class Caption:
     frame: str = field(default="middle", compare=False)
     corpus_frame: str = field(default="middle", compare=False)
     shot: tuple[float, float] | None = field(default=None, compare=False)
+    parts: list[Part] | None = None
 
     def __str__(self) -> str:
         return self.caption

@@ -4,7 +4,8 @@
    predicts the query's captions. Unlike a weight by similarity, it counts a group of near-identical
    neighbours once, and subtracts what the neighbours show and the query does not.
 2. Each neighbour's caption is scored by its CIDEr against that weighted mixture: its utility.
-3. If an encoder reads text, the top candidates also get their match with the picture.
+3. With `compose`, parts of the best captions are joined into sentences with a higher utility.
+4. If an encoder reads text, the top candidates also get their match with the picture.
 """
 
 from dataclasses import replace
@@ -17,9 +18,11 @@ from nearsight._core.checks import check_count, check_positive
 from nearsight._core.errors import NearsightError, choose
 from nearsight._core.threads import one_blas_thread, thread_map
 from nearsight._storage.cache import Arrays
-from nearsight.captioning._base import BaseCaptioner, Explanation, Neighbourhood, top_distinct
+from nearsight.captioning._base import BaseCaptioner, Explanation, Neighbourhood, Part, top_distinct
 from nearsight.captioning._cider import Cider, NgramIdf
+from nearsight.captioning._composing import Search, compose
 from nearsight.captioning._confidence import ConfidenceScale
+from nearsight.captioning._grammar import is_english
 from nearsight.captioning._index import AUTO, MAX_FIT_ITEMS, N_BITS, Hasher
 from nearsight.captioning._items import Items
 from nearsight.captioning._rescoring import SAMPLE_SIZE, Rescorer
@@ -37,6 +40,8 @@ class Candidate(NamedTuple):
     source: int
     utility: float
     evidence: tuple[np.ndarray, list[str]] | None  # only for a candidate that can win
+    parts: list[Part] | None = None
+    score: float | None = None  # what it is ranked by, if that is not its utility
 
 
 class RidgeCaptioner(BaseCaptioner):
@@ -87,7 +92,20 @@ class RidgeCaptioner(BaseCaptioner):
     match_weight : float, default=5.0
         The CIDEr that one unit of cosine between picture and text is worth.
     compose : bool, default=False
-        It must be False: every caption is one of the training captions, whole.
+        Whether a caption may join parts of several. It then needs English captions.
+    compose_clips : bool, default=True
+        False keeps to stored captions for clips.
+    discount : float, default=0.8
+        When composing, each n-gram loses this share of what its strongest caption adds to it.
+    n_beginnings : int, default=12
+        In a round of composing, this many of the best sentences are joined with the others.
+    n_partners : int, default=100
+        The number of those others.
+    n_rounds : int, default=2
+        The number of rounds.
+    check_grammar : bool, default=True
+        Whether a join must fit by its word classes, and repeat no word. Without this check, CIDEr
+        is higher and many sentences are broken.
     n_runners_up : int, default=3
         How many other good captions `explain` lists.
     sample_size : int, default=8000
@@ -121,7 +139,10 @@ class RidgeCaptioner(BaseCaptioner):
     [0.4, 0.4, 0.0, 0.0]
     """
 
-    _QUERY_SETTINGS = frozenset({"k", "n_finalists", "n_clip_finalists", "n_runners_up"})
+    _QUERY_SETTINGS = frozenset(
+        {"k", "n_finalists", "n_clip_finalists", "n_runners_up", "compose", "compose_clips"}
+        | set(Search._fields)
+    )
 
     def __init__(
         self,
@@ -144,6 +165,12 @@ class RidgeCaptioner(BaseCaptioner):
         n_clip_finalists: int = 1,
         match_weight: float = 5.0,
         compose: bool = False,
+        compose_clips: bool = True,
+        discount: float = 0.8,
+        n_beginnings: int = 12,
+        n_partners: int = 100,
+        n_rounds: int = 2,
+        check_grammar: bool = True,
         n_runners_up: int = 3,
         sample_size: int = SAMPLE_SIZE,
         n_idf_items: int = 2000,
@@ -169,6 +196,12 @@ class RidgeCaptioner(BaseCaptioner):
         self.n_clip_finalists = n_clip_finalists
         self.match_weight = match_weight
         self.compose = compose
+        self.compose_clips = compose_clips
+        self.discount = discount
+        self.n_beginnings = n_beginnings
+        self.n_partners = n_partners
+        self.n_rounds = n_rounds
+        self.check_grammar = check_grammar
         self.n_runners_up = n_runners_up
         self.sample_size = sample_size
         self.n_idf_items = n_idf_items
@@ -181,18 +214,16 @@ class RidgeCaptioner(BaseCaptioner):
         if check_count(self.k, "k") > MAX_K:
             raise NearsightError(f"k can be at most {MAX_K:,}, not {self.k:,}.")
         choose(dict.fromkeys(("ridge", "similarity")), self.weights, "kind of weights")
-        for name in ("shortlist", "n_finalists", "n_clip_finalists"):
+        for name in ("shortlist", "n_finalists", "n_clip_finalists", "n_beginnings", "n_partners"):
             check_count(getattr(self, name), name)
         for name in ("sample_size", "n_idf_items", "n_calibration_items"):
             check_count(getattr(self, name), name)
-        for name in ("n_directions", "min_projection_items"):
+        for name in ("n_directions", "min_projection_items", "n_rounds"):
             check_count(getattr(self, name), name, minimum=0)
         for name in ("gamma", "alpha", "temperature", "copy_cosine", "projection_alpha"):
             check_positive(getattr(self, name), name)
-        for name in ("self_credit", "match_weight"):
+        for name in ("self_credit", "match_weight", "discount"):
             check_positive(getattr(self, name), name, or_zero=True)
-        if self.compose:
-            raise NearsightError("Captions cannot be composed from parts. Use compose=False.")
 
     def _learn(self, items: Items, learned: Arrays) -> None:
         self._idf = NgramIdf(items.lines(items.sample(self.n_idf_items)), learned)
@@ -220,8 +251,11 @@ class RidgeCaptioner(BaseCaptioner):
         n_finalists = np.where(is_clip, self.n_clip_finalists, self.n_finalists).tolist()
         with one_blas_thread():
             weights = thread_map(self._weights, found)
+        may_compose = self.compose & (self.compose_clips | ~is_clip)
         rankings = thread_map(
-            lambda row: self._top_candidates(found[row], weights[row], n_finalists[row]),
+            lambda row: self._top_candidates(
+                found[row], weights[row], n_finalists[row], may_compose[row]
+            ),
             range(len(found)),
         )
         if self.text_encoder is not None:
@@ -236,7 +270,7 @@ class RidgeCaptioner(BaseCaptioner):
         return np.linalg.solve(kernel[:-1] + self.alpha * np.eye(len(near.slots)), kernel[-1])
 
     def _top_candidates(
-        self, near: Neighbourhood, weights: np.ndarray, n_finalists: int
+        self, near: Neighbourhood, weights: np.ndarray, n_finalists: int, may_compose: bool
     ) -> list[Candidate]:
         """The candidates with the highest utility, enough for the finalists and the runners-up."""
         assert near.cosines is not None
@@ -245,19 +279,45 @@ class RidgeCaptioner(BaseCaptioner):
         shares = np.repeat(weights / counts, counts)
         credits = np.where(near.cosines[-1] >= self.copy_cosine, PERFECT_CIDER, self.self_credit)
         cider, credits = Cider(lines, self._idf), np.repeat(credits, counts)
+        n_results = max(n_finalists, self.n_runners_up + 1)
+        if may_compose and near.cosines[-1].max() < self.copy_cosine and is_english(lines):
+            return self._composed(near, shares, cider, n_results)
         utilities = cider.utilities(shares) + credits * shares
         order = np.argsort(-utilities, kind="stable").tolist()
-        top = top_distinct(lines, order, max(n_finalists, self.n_runners_up + 1))
+        top = top_distinct(lines, order, n_results)
         sources = np.repeat(near.slots, counts)
         evidence = {}
         for at in top[: 1 if self.text_encoder is None else n_finalists]:
             similarities = cider.scores_of(at)
             similarities[at] = credits[at]
             evidence[at] = near.evidence(at, similarities, shares * similarities)
-        return [
-            Candidate(captions[at], int(sources[at]), float(utilities[at]), evidence.get(at))
-            for at in top
-        ]
+        candidates = []
+        for at in top:
+            caption, source = captions[at], int(sources[at])
+            parts = [Part(caption, source, caption)] if self.compose else None
+            candidates.append(
+                Candidate(caption, source, float(utilities[at]), evidence.get(at), parts)
+            )
+        return candidates
+
+    def _composed(
+        self, near: Neighbourhood, shares: np.ndarray, cider: Cider, n_results: int
+    ) -> list[Candidate]:
+        (captions, lines), candidates = near.candidates(), []
+        search = Search(*(getattr(self, name) for name in Search._fields))
+        for sentence, score, similarities in compose(
+            captions, lines, shares, cider, self._idf, search, n_results
+        ):
+            pieces = sentence.parts()
+            parts = [Part(text, near.source(at), captions[at]) for text, at in pieces]
+            _, longest = max(pieces, key=lambda piece: len(piece[0]))
+            caption = " ".join(text for text, _ in pieces) if len(pieces) > 1 else captions[longest]
+            evidence = near.evidence(longest, similarities, shares * similarities)
+            utility = float(evidence[0].sum())
+            candidates.append(
+                Candidate(caption, near.source(longest), utility, evidence, parts, score)
+            )
+        return candidates
 
     def _match(
         self,
@@ -274,7 +334,8 @@ class RidgeCaptioner(BaseCaptioner):
         vectors = iter(encoder.encode_texts(texts))
         for row, group in finalists.items():
             scores = [
-                candidate.utility + self.match_weight * float(next(vectors) @ queries[row])
+                (candidate.utility if candidate.score is None else candidate.score)
+                + self.match_weight * float(next(vectors) @ queries[row])
                 for candidate in group
             ]
             order = np.argsort(-np.array(scores), kind="stable")
@@ -298,4 +359,5 @@ class RidgeCaptioner(BaseCaptioner):
             confidence=near.confidence,
             support=support[order],
             closest_captions=[closest_captions[at] for at in order.tolist()],
+            parts=winner.parts,
         )

@@ -50,8 +50,9 @@ Source = Annotated[
 
 
 def _report(model: Path, trained: "Trained") -> None:
+    teachers = f"{trained.photos:,} photos" if trained.photos else "their names"
     print(
-        f"{model} has learned {len(trained.concepts):,} concepts from {trained.photos:,} photos; "
+        f"{model} has learned {len(trained.concepts):,} concepts from {teachers}; "
         f"{len(trained.skipped):,} skipped."
     )
     raise typer.Exit(1 if trained.skipped else 0)
@@ -67,7 +68,12 @@ def _line(result: "Annotation") -> str:
 @with_column_flags
 def build(
     model: Folder,
-    source: Source,
+    source: Annotated[
+        Path | None, typer.Argument(help="Labelled photos, as for 'add'. Optional with --concepts.")
+    ] = None,
+    concepts: Annotated[
+        str, typer.Option(help="Names to tag by, such as 'dog|beach'. They need no labelled photo.")
+    ] = "",
     split: Split = "train",
     method: Method = "best",
     encoder: Network = "siglip",
@@ -93,6 +99,7 @@ def build(
             device=device,
             precision=precision,
             force=force,
+            concepts=concepts,
         )
     _report(model, trained)
 

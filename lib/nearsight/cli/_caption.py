@@ -39,6 +39,9 @@ def caption(
         int | None,
         typer.Option(help="For best: the top candidates to match with the picture. Also -m."),
     ] = None,
+    compose: Annotated[
+        bool, typer.Option("--compose", help="For best: join parts of several English captions.")
+    ] = False,
     frame: FrameOverride = None,
     min_confidence: Annotated[
         float,
@@ -81,6 +84,7 @@ def caption(
         min_confidence=min_confidence,
         device=device,
         precision=precision,
+        compose=compose,
     )
     skipped: list[str] = []
 
@@ -96,7 +100,7 @@ def caption(
         elif as_html:
             _output.write_html(captions(), skipped)
         elif as_csv:
-            _output.write_csv(captions(), with_confidence=method == "best")
+            _output.write_csv(captions(), with_confidence=method == "best", with_parts=compose)
         else:
             (_output.write_json if as_json else _output.write_text)(captions())
     raise typer.Exit(1 if skipped else 0)

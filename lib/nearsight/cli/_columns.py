@@ -18,7 +18,8 @@ def with_column_flags(command: Callable[..., None]) -> Callable[..., None]:
         from nearsight.datasets.sources import with_columns
 
         given = {role: name for role in ROLES if (name := arguments.pop(f"{role}_column"))}
-        command(**arguments | {"source": with_columns(arguments["source"], given)})
+        source = arguments["source"]
+        command(**arguments | {"source": source and with_columns(source, given)})
 
     flags = [
         inspect.Parameter(

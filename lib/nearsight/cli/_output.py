@@ -27,7 +27,10 @@ def write_text(captions: Iterable[Caption]) -> None:
             lines = [f"{result.file}: {UNFAMILIAR}", f"    best guess: {result.caption}"]
         if result.confidence is not None:
             lines.append(f"    confidence: {result.confidence:.2f} ({CONFIDENCE_MEANS})")
-        lines.append(f"    source: {result.source}")
+        if result.parts and len(result.parts) > 1:
+            lines += [f'    "{p.text}" from {p.source}: {p.caption}' for p in result.parts]
+        else:
+            lines.append(f"    source: {result.source}")
         lines.append(f"    nearest: {nearest}")
         lines += [f"    or: {other}" for other in result.runners_up]
         print(*map(printable, lines), sep="\n", flush=True)
@@ -64,10 +67,14 @@ def write_vtt(cues: Iterable[Cue]) -> None:
         print("\n" if number else "WEBVTT\n\n", block, sep="", flush=True)
 
 
-def write_csv(captions: Iterable[Caption], with_confidence: bool) -> None:
+def write_csv(captions: Iterable[Caption], with_confidence: bool, with_parts: bool) -> None:
     table = csv.writer(sys.stdout, lineterminator="\n")
     columns = ["file", "caption", "source", "agreement", "neighbours", "distances", "runners_up"]
-    table.writerow(columns + ["confidence", "confident"] * with_confidence)
+    table.writerow(
+        columns
+        + ["confidence", "confident"] * with_confidence
+        + ["parts", "part_sources"] * with_parts
+    )
     for result in captions:
         ids = "|".join(near.id for near in result.neighbours)
         distances = "|".join(str(near.distance) for near in result.neighbours)
@@ -81,6 +88,11 @@ def write_csv(captions: Iterable[Caption], with_confidence: bool) -> None:
         ]
         row.append("|".join(result.runners_up))
         row += [round(result.confidence or 0, 3), result.confident] * with_confidence
+        if result.parts:
+            row += [
+                "|".join(str(getattr(part, name)) for part in result.parts)
+                for name in ("text", "source")
+            ]
         table.writerow(map(spreadsheet_text, row))
 
 

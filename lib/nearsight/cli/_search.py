@@ -164,6 +164,8 @@ def query(
     hits = searcher.like(like, top) if like else searcher.search(by_language or words, top)
     if not hits:
         print("Nothing matches.", file=sys.stderr)
+    elif not hits[0].fits:
+        print("Nothing seems to fit this query. These are only the nearest.", file=sys.stderr)
     if as_html:
         title = f"Like {like}" if like else words or " · ".join(by_language.values())
         sys.stdout.writelines(page_html("hits", hits, title, example=like))

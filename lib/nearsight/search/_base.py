@@ -34,15 +34,19 @@ class Ranking:
         Their scores, descending.
     parts : dict of ndarray of shape (n_hits,)
         By the name of each stage, what it gave them. NaN where a stage did not look at a document.
+    fits : bool
+        False if nothing fits the query, so that these are only the least bad. Only a
+        `FusionRanker` with a text encoder can tell.
     """
 
     documents: np.ndarray
     scores: np.ndarray
     parts: dict[str, np.ndarray]
+    fits: bool = True
 
     def __getitem__(self, positions: np.ndarray | slice) -> "Ranking":
         parts = {name: values[positions] for name, values in self.parts.items()}
-        return Ranking(self.documents[positions], self.scores[positions], parts)
+        return Ranking(self.documents[positions], self.scores[positions], parts, self.fits)
 
 
 class BaseRanker(BaseEstimator):

@@ -3,9 +3,10 @@
     words       the text score, as a share of the best one
     look-alike  a ridge regression of `words` on the features of the pictures that have text:
                 what a picture's text would score, judging by the pictures like it
-    picture     the product of its features and the query's, if an encoder reads text
+    picture     the product of its features and the query's, standardised over the collection
 
-The last two are standardised over the collection, and the three are added with fixed weights.
+A text with two words of a long query says little, even if no other has more. So the first two parts
+are multiplied by the trust in the texts, which falls steeply unless one has the whole query.
 """
 
 from collections.abc import Iterable
@@ -20,7 +21,15 @@ from sklearn.utils.validation import check_is_fitted
 from nearsight._core.checks import check_count, check_positive
 from nearsight.search._base import BaseRanker, Query, Ranking, check_example, check_pictures
 from nearsight.search._feedback_ranker import FeedbackRanker
-from nearsight.search._queries import in_one_language
+from nearsight.search._queries import in_one_language, query_words
+
+NEUTRAL_TEXTS = (
+    "a photo",
+    "a picture of something",
+    "something is somewhere",
+    "a thing next to another thing",
+)
+N_TEXTS_FOR_COVERAGE = 100
 
 
 class FusionRanker(BaseRanker):
@@ -28,24 +37,33 @@ class FusionRanker(BaseRanker):
 
     The score is a weighted sum of three parts. "words" is the text score. "look-alike" is that
     score regressed on the pictures' features, so it reaches pictures without text. "picture" is the
-    match between the features and the query. The weights can be changed after `fit`.
+    match between the features and the query. The first two are multiplied by the trust in the
+    texts, t = `min_trust` + (1 − `min_trust`) · coverage ^ `trust_power`. The coverage is the
+    largest share of the query's IDF that one text has. The settings can be changed after `fit`.
 
     Parameters
     ----------
     text_encoder : Encoder or None, default=None
         An object with `encode_texts`, such as the `Encoder("siglip")` that gave the features. None
-        leaves out the part "picture".
+        leaves out the part "picture", and the texts then have full trust.
     words_weight : float, default=4.0
         The weight of the text score, which is 1 for the best text.
-    look_alike_weight : float, default=1.0
-        The weight of the standardised look-alike score.
+    look_alike_weight : float, default=16.0
+        The weight of the text score that the regression predicts.
     picture_weight : float, default=1.0
         The weight of the standardised match.
     alpha : float, default=0.3
         The regularisation of the regression, in units of the features' mean scatter.
-    sharpness : float, default=2.0
-        The text scores are raised to this power first. So a text with the whole query counts for
-        much more than one with a part of it.
+    trust_power : float, default=8.0
+        How steeply the trust falls with the coverage. 0 always trusts the texts.
+    min_trust : float, default=0.05
+        The least trust.
+    neutral_share : float, default=0.5
+        Some pictures match every text well. So this share of their match with neutral texts, such
+        as "a photo", is subtracted.
+    min_fit : float, default=0.025
+        Nothing fits a query if no text has all of it, and no picture's cosine to it exceeds that to
+        the neutral texts by this much.
     depth : int, default=1000
         The number of hits.
     text_ranker : FeedbackRanker or None, default=None
@@ -73,10 +91,13 @@ class FusionRanker(BaseRanker):
         *,
         text_encoder: Any = None,
         words_weight: float = 4.0,
-        look_alike_weight: float = 1.0,
+        look_alike_weight: float = 16.0,
         picture_weight: float = 1.0,
         alpha: float = 0.3,
-        sharpness: float = 2.0,
+        trust_power: float = 8.0,
+        min_trust: float = 0.05,
+        neutral_share: float = 0.5,
+        min_fit: float = 0.025,
         depth: int = 1000,
         text_ranker: FeedbackRanker | None = None,
     ) -> None:
@@ -85,7 +106,10 @@ class FusionRanker(BaseRanker):
         self.look_alike_weight = look_alike_weight
         self.picture_weight = picture_weight
         self.alpha = alpha
-        self.sharpness = sharpness
+        self.trust_power = trust_power
+        self.min_trust = min_trust
+        self.neutral_share = neutral_share
+        self.min_fit = min_fit
         self.depth = depth
         self.text_ranker = text_ranker
 
@@ -145,21 +169,44 @@ class FusionRanker(BaseRanker):
         text, has_picture = self.text_ranker_.rank(query, depth), self.has_picture_
         words = np.zeros(len(has_picture))
         words[text.documents] = text.scores / text.scores.max(initial=1e-30)
-        parts = {"words": self.words_weight * words}
+        trust, fits, picture = 1.0, True, {}
+        if self.picture_weight and self.text_encoder is not None:
+            trust, fits, picture["picture"] = self._by_pixels(query, text, words)
+        parts = {"words": trust * self.words_weight * words}
         targets = words[has_picture & self.text_ranker_.has_text_]
         if self.look_alike_weight and targets.size and np.ptp(targets) > 1e-4:  # else all are equal
             if self._regression.alpha != self.alpha:
                 self._use(self.text_ranker_, self._features, has_picture)
-            direction = self._regression.direction(words[has_picture] ** self.sharpness)
-            parts["look-alike"] = self.look_alike_weight * self._standardised(direction, words)
-        if self.picture_weight and self.text_encoder is not None:
-            (direction,) = self.text_encoder.encode_texts([in_one_language(query)])
-            parts["picture"] = self.picture_weight * self._standardised(direction, words)
+            direction = self._regression.direction(words[has_picture])
+            predicted = self._features @ direction.astype(np.float32)
+            look_alike = self._for_all(predicted - predicted.mean(), words)
+            parts["look-alike"] = trust * self.look_alike_weight * look_alike
+        parts |= picture
 
         scores = np.sum(list(parts.values()), axis=0)
         scored = np.flatnonzero((words > 0) | (has_picture & (len(parts) > 1)))
         best = scored[np.argsort(-scores[scored], kind="stable")[:depth]]
-        return Ranking(best, scores[best], {name: values[best] for name, values in parts.items()})
+        parts = {name: values[best] for name, values in parts.items()}
+        return Ranking(best, scores[best], parts, fits)
+
+    def _by_pixels(
+        self, query: Query, text: Ranking, words: np.ndarray
+    ) -> tuple[float, bool, np.ndarray]:
+        """The trust in the texts, whether anything fits, and the part "picture"."""
+        scorer = self.text_ranker_._text
+        coverage = scorer.coverage(
+            query_words(query, scorer), text.documents[:N_TEXTS_FOR_COVERAGE]
+        )
+        trust = self.min_trust + (1 - self.min_trust) * coverage**self.trust_power
+        texts = np.asarray(self.text_encoder.encode_texts([in_one_language(query), *NEUTRAL_TEXTS]))
+        cosines, neutral = (
+            self._features @ vector.astype(np.float32)
+            for vector in (texts[0], texts[1:].mean(axis=0))
+        )
+        fits = coverage > 0.999 or bool((cosines - neutral).max() >= self.min_fit)
+        matches = cosines - self.neutral_share * neutral
+        standardised = (matches - matches.mean()) / max(matches.std(), 1e-6)
+        return trust, fits, self.picture_weight * self._for_all(standardised, words)
 
     def rank_like(self, features: ArrayLike) -> Ranking:
         """Rank all pictures by the product of their features with an example's.
@@ -180,8 +227,8 @@ class FusionRanker(BaseRanker):
 
     def _check_settings(self) -> None:
         check_count(self.depth, "depth")
-        check_positive(self.sharpness, "sharpness")
-        for name in ("words_weight", "look_alike_weight", "picture_weight", "alpha"):
+        weights = ("words_weight", "look_alike_weight", "picture_weight")
+        for name in (*weights, "alpha", "trust_power", "min_trust", "neutral_share"):
             check_positive(getattr(self, name), name, or_zero=True)
 
     def _unfitted_text_ranker(self) -> FeedbackRanker:
@@ -196,15 +243,11 @@ class FusionRanker(BaseRanker):
         self._regression = _Regression(features, text_ranker.has_text_[has_picture], self.alpha)
         return self
 
-    def _standardised(self, direction: np.ndarray, words: np.ndarray) -> np.ndarray:
-        """Each document's standardised score along a direction in feature space.
+    def _for_all(self, values: np.ndarray, words: np.ndarray) -> np.ndarray:
+        """From a value for each picture to one for each document.
 
         A document without a picture gets what pictures with the same text score tend to get.
         """
-        values = self._features @ direction.astype(np.float32)
-        values = (values - values.mean()) / max(
-            values.std(), 1e-6 * np.linalg.norm(direction), 1e-30
-        )
         known = words[self.has_picture_]
         scores = words * (max(0, values @ known / (known @ known)) if known.any() else 1)
         scores[self.has_picture_] = values

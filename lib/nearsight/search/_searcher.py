@@ -54,6 +54,8 @@ class Hit:
     matched : dict
         The query's words that are in its "text", their "synonyms" that are, and the query's words
         that are in its "file name". A key is left out if it has no word.
+    fits : bool
+        False for every hit of a query that nothing fits. They are then only the least bad.
     """
 
     id: str
@@ -62,6 +64,7 @@ class Hit:
     parts: dict[str, float]
     texts: dict[str, str]
     matched: Matched = field(default_factory=dict, compare=False)
+    fits: bool = field(default=True, compare=False)
 
     def __repr__(self) -> str:
         text = next(iter(self.texts.values()), "")
@@ -295,5 +298,5 @@ class _OpenIndex:
             file = file and located(file, relative, self.data.parent)
             parts = {stage: v[rank] for stage, v in columns.items() if not isnan(v[rank])}
             score, words = float(ranking.scores[rank]), matched[rank] if matched else {}
-            hits.append(Hit(name, file or None, score, parts, dict(texts), words))
+            hits.append(Hit(name, file or None, score, parts, dict(texts), words, ranking.fits))
         return hits

@@ -77,6 +77,21 @@ class TextScorer:
         parts = {"BM25": bm25, "synonyms": text[hits] - bm25, "file name": names[best]}
         return Ranking(hits, total[best].astype(float), parts)
 
+    def coverage(self, query: Mapping[str, list[str]], documents: np.ndarray) -> float:
+        """The largest share of the query that one of these documents has, in one language.
+
+        Words count by their IDF. Unlike BM25, this does not depend on the length of a text.
+        """
+        best, held = 0.0, self.index.counts[documents]
+        for language, words in query.items():
+            terms, numbers = set(self._terms(words, language)), self.index.numbers[language]
+            idfs = {term: self.index.idf(term, language) for term in terms}
+            if known := [term for term in terms if term in numbers]:
+                has_term = held[:, [numbers[term] for term in known]].toarray() > 0
+                shares = has_term @ [idfs[term] for term in known] / sum(idfs.values())
+                best = max(best, float(shares.max(initial=0)))
+        return best
+
     def _language_scores(
         self, query: Mapping[str, list[str]], settings: TextSettings
     ) -> tuple[list[np.ndarray], list[np.ndarray]]:

@@ -1,0 +1,142 @@
+"""Composing a caption from parts of the neighbours' captions.
+
+The start of one caption is joined to the end of another where they share two words. The best few
+sentences are joined with the best many, and the results compete in the next round. A join must pass
+three checks: the word classes fit, no word is repeated, and the corpus has each of its 4-grams.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from nearsight.captioning._cider import MAX_WORDS, Cider, NgramIdf
+from nearsight.captioning._grammar import Grammar, State, repeats_a_word
+from nearsight.captioning.words import plain_words
+
+
+class Token(NamedTuple):
+    text: str  # as written, with any punctuation that follows it
+    words: str  # in plain form
+    origin: int  # the position of its caption among the candidates
+
+
+@dataclass(frozen=True)
+class Sentence:
+    tokens: tuple[Token, ...]
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        return tuple(token.words for token in self.tokens)
+
+    @property
+    def line(self) -> bytes:
+        return " ".join(self.words).encode()
+
+    def parts(self) -> list[tuple[str, int]]:
+        """Each run of words from one caption, and the position of that caption."""
+        runs = groupby(self.tokens, lambda token: token.origin)
+        return [(" ".join(token.text for token in run), origin) for origin, run in runs]
+
+
+class Composed(NamedTuple):
+    sentence: Sentence
+    score: float
+    similarities: np.ndarray  # its CIDEr against each of the neighbours' captions
+
+
+class Search(NamedTuple):
+    """`RidgeCaptioner` describes these settings."""
+
+    discount: float
+    n_beginnings: int
+    n_partners: int
+    n_rounds: int
+    check_grammar: bool
+
+
+def compose(
+    captions: Sequence[str],
+    lines: bytes,
+    shares: np.ndarray,
+    stored: Cider,
+    idf: NgramIdf,
+    search: Search,
+    n_results: int,
+) -> list[Composed]:
+    """The best sentences, stored or joined, the best first. `stored` is the `Cider` of `lines`."""
+    plain, cider = lines.split(b"\n"), stored
+    grammar = Grammar(set(lines.decode().split())) if search.check_grammar else None
+    scores = cider.discounted_utilities(shares, search.discount)
+    joined: dict[bytes, Sentence] = {}
+    for turn in range(search.n_rounds + 1):
+        sentences, positions = list(joined.values()), dict[bytes, int]()
+        for at in np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()].tolist():
+            positions.setdefault(
+                plain[at] if at < len(captions) else sentences[at - len(captions)].line, at
+            )
+            if len(positions) == max(search.n_partners, n_results):
+                break
+        best = {
+            at: _sentence(captions[at], at) if at < len(captions) else sentences[at - len(captions)]
+            for at in positions.values()
+        }
+        if turn == search.n_rounds:
+            break
+        joined = {s.line: s for at, s in best.items() if at >= len(captions)}
+        for sentence in _joins(list(best.values()), search.n_beginnings, grammar):
+            joined.setdefault(sentence.line, sentence)
+        for line in joined.keys() & plain:  # A stored caption stays whole, with its one source.
+            del joined[line]
+        cider = Cider(lines + b"".join(line + b"\n" for line in joined), idf)
+        scores = cider.discounted_utilities(np.r_[shares, np.zeros(len(joined))], search.discount)
+        scores[~cider.is_attested(len(captions))] = -np.inf
+    return [
+        Composed(sentence, float(scores[at]), cider.scores_of(at)[: len(captions)])
+        for at, sentence in [pair for pair in best.items() if pair[1].tokens][:n_results]
+    ]
+
+
+def _joins(sentences: list[Sentence], n_best: int, grammar: Grammar | None) -> Iterator[Sentence]:
+    """Every join of one of the first `n_best` with another sentence, in either order."""
+    places: dict[tuple[str, str, State | None], list[tuple[int, int]]] = defaultdict(list)
+    for rank, sentence in enumerate(sentences):
+        words = sentence.words
+        if len(words) <= MAX_WORDS // 2 and not all(t.text.isupper() for t in sentence.tokens):
+            states = grammar.states(words) if grammar else [None] * len(words)
+            for cut in range(1, len(words)):
+                places[words[cut - 1], words[cut], states[cut]].append((rank, cut))
+    for group in places.values():
+        # Sentences with the same beginning, or the same ending, would give the same joins.
+        beginnings = {sentences[rank].words[:cut]: (rank, cut) for rank, cut in group[::-1]}
+        endings = {sentences[rank].words[cut:]: (rank, cut) for rank, cut in group[::-1]}
+        for beginning, (first, end) in beginnings.items():
+            for ending, (second, start) in endings.items():
+                if first == second or min(first, second) >= n_best:
+                    continue
+                if not (grammar and repeats_a_word(beginning, ending)):
+                    yield Sentence(sentences[first].tokens[:end] + sentences[second].tokens[start:])
+
+
+def _sentence(caption: str, origin: int) -> Sentence:
+    return Sentence(tuple(Token(text, words, origin) for text, words in _tokens(caption)))
+
+
+@lru_cache(4096)
+def _tokens(caption: str) -> list[tuple[str, str]]:
+    """Punctuation that stands alone goes with the word before it."""
+    tokens: list[tuple[str, str]] = []
+    opening = ""
+    for text in caption.split():
+        if words := plain_words(text):
+            tokens.append((opening + text, words))
+            opening = ""
+        elif tokens:
+            tokens[-1] = f"{tokens[-1][0]} {text}", tokens[-1][1]
+        else:
+            opening += f"{text} "
+    return tokens
