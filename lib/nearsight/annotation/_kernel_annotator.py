@@ -143,7 +143,9 @@ class KernelAnnotator(BaseEstimator):
         self
         """
         self._rule_column()
-        self._tags, self.landmarks_, self.name_shares_ = TagKernel([]), None, None
+        self._tags = TagKernel([])
+        self.landmarks_: np.ndarray | None = None
+        self.name_shares_: np.ndarray | None = None
         self.visual_svm_: KernelWeightedSVM | None = None
         self.tagged_svm_: KernelWeightedSVM | None = None
         if Y is None and names is not None:
@@ -180,7 +182,7 @@ class KernelAnnotator(BaseEstimator):
             if len(features) != n_photos:
                 raise NearsightError(f"X has {len(features):,} rows, but Y has {n_photos:,}.")
             self.landmarks_ = rows = np.arange(n_landmarks) * n_photos // n_landmarks
-            self._tags = TagKernel(tag_lists[row] for row in rows)
+            self._tags = TagKernel(tag_lists[row] for row in rows.tolist())
             visual = list(self.kernels_.fit(features[rows])._transform_many(features))
             return [*visual, self._tags.distances(tag_lists)] if self._tags else visual
         self._tags = TagKernel(tag_lists)
@@ -189,7 +191,10 @@ class KernelAnnotator(BaseEstimator):
         return [*visual, self._tags.distances()] if self._tags else visual
 
     def _fit_names(self, names: Sequence[str | None], truth: np.ndarray) -> Self:
-        names, least = as_list(names, "names"), min(1, check_positive(self.name_weight, "name_weight"))
+        names, least = (
+            as_list(names, "names"),
+            min(1, check_positive(self.name_weight, "name_weight")),
+        )
         if self.by_name is None or len(names) != truth.shape[1]:
             raise NearsightError("Names need by_name, and a name or None for each concept.")
         self._by_name = clone(self.by_name).fit([name for name in names if name])

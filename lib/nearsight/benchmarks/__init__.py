@@ -50,5 +50,6 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Measurement]]] = {
     "sift": lambda data: fisher.dense_sift(_photos(data)),
     "manhattan": lambda data: _against_faiss("annotation", "manhattan"),
     "annotation": lambda data: annotation.paper_size(),
+    "library": lambda data: annotation.library_size(),
     "text": lambda data: text.large_collection(),
 }

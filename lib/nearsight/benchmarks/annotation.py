@@ -10,7 +10,7 @@ from sklearn.metrics import euclidean_distances
 
 from nearsight._core.threads import spans, thread_count
 from nearsight._storage.atomic import checkpoint
-from nearsight.annotation import KernelWeightedSVM, manhattan_distances
+from nearsight.annotation import KernelAnnotator, KernelWeightedSVM, manhattan_distances
 from nearsight.fisher.compact import as_bytes
 from nearsight.study.report.measurement import Measurement
 from nearsight.study.timing import in_child_process, peak_memory, race
@@ -57,6 +57,23 @@ def paper_size(
             peak = in_child_process(peak_memory, stage, Path(folder), *sizes)
         case = f"Peak memory, {n_train:,} + {n_test:,} photos: {name}"
         yield Measurement.of(case, "12 GB", "MiB", peak, BUDGET)
+
+
+def library_size(n: int = 60_000, n_concepts: int = 24) -> Iterator[Measurement]:
+    peak = in_child_process(peak_memory, _best_method, n, n_concepts)
+    case = f"Peak memory to train `best` on {n:,} photos' features and tags, {n_concepts} concepts"
+    yield Measurement.of(case, "4 GB", "MiB", peak, 4e9)
+
+
+def _best_method(n: int, n_concepts: int) -> None:
+    """The features' spectrum falls, as a network's does."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, 768), np.float32) / np.sqrt(np.arange(1, 769, dtype=np.float32))
+    scores = X @ rng.standard_normal((768, n_concepts), np.float32) + rng.normal(
+        size=(n, n_concepts)
+    )
+    tags = (rng.zipf(1.3, (n, 5)) % 2000).astype(str).tolist()
+    KernelAnnotator().fit(X.astype(np.float16), scores > 3, tags)
 
 
 def _one_pooling(folder: Path, n_train: int, n_test: int) -> None:

@@ -38,8 +38,8 @@ def networks(
         for precision, min_cosine in MIN_COSINES.items():
             cosine = (features[precision] * features[PEER]).sum(axis=1).mean()
             case = f"Encoding a photo with {name}, {precision}; mean cosine {cosine:.4f}"
-            times = seconds[precision] / len(files), seconds[PEER] / len(files)
-            yield Measurement.of(case, PEER, "ms", *times, bool(cosine >= min_cosine))
+            new, old = seconds[precision] / len(files), seconds[PEER] / len(files)
+            yield Measurement.of(case, PEER, "ms", new, old, bool(cosine >= min_cosine))
 
 
 def fisher_vectors(
@@ -57,8 +57,9 @@ def fisher_vectors(
             f"From a photo to its nine Fisher vectors, {title}, K = {k}",
             PEER,
             "ms",
-            *(seconds[name] / len(files) for name in jobs),
-            np.allclose(*distances, rtol=0.05),
+            seconds["ours"] / len(files),
+            seconds[PEER] / len(files),
+            np.allclose(distances[0], distances[1], rtol=0.05),
         )
 
 

@@ -68,7 +68,9 @@ def commands(
 
         functions = {"ours": partial(ask, ours, count()), PEER: partial(ask, earlier, count())}
         seconds = race(functions, rounds, least=0)
-        yield Measurement.of(f"{case}, {encoder}, a whole process", PEER, "s", *seconds.values())
+        yield Measurement.of(
+            f"{case}, {encoder}, a whole process", PEER, "s", seconds["ours"], seconds[PEER]
+        )
 
 
 def adding_again(
@@ -84,7 +86,8 @@ def adding_again(
         version.command("search", "build", "index", folder, "--method", "paper")
         functions[name] = partial(version.command, "search", "add", "index", folder)
     case = f"`search add` of an unchanged folder, {n_pictures} photos, {megabytes:,.0f} MB"
-    yield Measurement.of(case, PEER, "s", *race(functions, rounds, least=0).values())
+    seconds = race(functions, rounds, least=0)
+    yield Measurement.of(case, PEER, "s", seconds["ours"], seconds[PEER])
 
 
 def adding_one(n: int = 100_000, rounds: int = 7) -> Iterator[Measurement]:
@@ -97,9 +100,9 @@ def adding_one(n: int = 100_000, rounds: int = 7) -> Iterator[Measurement]:
             functions[str(size)] = partial(
                 lambda index, new: Index(index).add([next(new)]), index, iter(documents[n:])
             )
-        seconds = race(functions, rounds, least=0)
+        large, small = race(functions, rounds, least=0).values()
     case = f"Adding one document to an index of {n:,}"
-    yield Measurement.of(case, f"the same at {n // 10:,}", "ms", *seconds.values())
+    yield Measurement.of(case, f"the same at {n // 10:,}", "ms", large, small)
 
 
 def _pictures(folder: Path, n: int, rng: np.random.Generator, side: int = 32) -> list[Path]:

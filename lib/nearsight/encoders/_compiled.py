@@ -42,7 +42,7 @@ def compile_network(
     """The function takes preprocessed pictures or, for the tower "texts", tokens (n, 64)."""
     layers = FloatLayers()
     if in_integers:
-        extremes = _calibrate(network, weights, weights and content_id(weights), tower)
+        extremes = _calibrate(network, weights, content_id(weights) if weights else None, tower)
         layers = IntegerLayers(extremes.values())
     inputs, output = _graph(network, weights, tower, layers)
     # bfloat16 keeps SigLIP's cosine at 0.9999, but would change what `--method paper` gives.

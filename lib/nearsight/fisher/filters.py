@@ -42,7 +42,7 @@ def smooth(picture: np.ndarray, sigma: float) -> np.ndarray:
     width = picture.shape[1]
     if width < WIDTH:
         picture = picture.take(range(WIDTH), axis=1, mode="clip")
-    rows = np.require(picture, np.float32, "CW").reshape(len(picture), -1)
+    rows = np.require(picture, np.float32, ["C", "W"]).reshape(len(picture), -1)
     smoothed = _convolve(rows, picture[0, 0].size, taps).reshape(picture.shape)
     return np.ascontiguousarray(smoothed[:, :width])
 

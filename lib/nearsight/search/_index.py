@@ -213,8 +213,9 @@ class Index:
         def read(folder: Path, current: dict[str, Any]) -> tuple[Path, Base | None, list[Entry]]:
             if current != metadata:
                 raise NearsightError(f"Another process has just built {folder.parent}. Try again.")
-            appending = None if prune else open_for_appending(folder, new)
-            return folder, *(appending or (None, read_entries(folder)))
+            if not prune and (appending := open_for_appending(folder, new)):
+                return folder, appending[0], appending[1]
+            return folder, None, read_entries(folder)
 
         earlier, base, stored = self._store.open(read)
         entries = Merger(stored, from_metadata).merge(new)

@@ -39,10 +39,12 @@ class CaptionPanel(Panel):
         self.k = widgets.IntSlider(1, 1, 500, description="k", continuous_update=False)
         self.m = widgets.IntSlider(1, 1, 450, continuous_update=False)
         self.hint = widgets.HTML()
-        super().__init__([row(self.method, self.hasher, self.bits), row(self.k, self.m), self.hint])
+        self.compose = widgets.Checkbox(False, description="compose", indent=False)
+        sliders = row(self.k, self.m, self.compose)
+        super().__init__([row(self.method, self.hasher, self.bits), sliders, self.hint])
 
         self._use_defaults()
-        for control in (self.hasher, self.bits, self.k, self.m):
+        for control in (self.hasher, self.bits, self.k, self.m, self.compose):
             control.observe(self.update, "value")
         self.method.observe(self._take_method, "value")
 
@@ -63,6 +65,8 @@ class CaptionPanel(Panel):
         captioner = self._captioner(self.method.value, "auto" if is_stored else hasher, bits)
         names = ["m"] if self.method.value == "paper" else ["n_finalists", "n_clip_finalists"]
         captioner.set_params(k=self.k.value, **dict.fromkeys(names, self.m.value))
+        if self.method.value == "best":
+            captioner.set_params(compose=self.compose.value)
         return captioner.caption(file)
 
     def _defaults(self) -> tuple[int, int]:
@@ -79,6 +83,7 @@ class CaptionPanel(Panel):
             self.k.value, self._default_m = self._defaults()
             self.m.value = self._default_m
         self.m.description = "m" if is_paper else "finalists"
+        self.compose.disabled = is_paper
         self.m.disabled = not (is_paper or self._encoder.reads_text)
         self.m.layout.display = "none" if self.m.disabled else None
         m_means = M_MEANS if is_paper else NO_FINALISTS if self.m.disabled else FINALISTS_MEANS

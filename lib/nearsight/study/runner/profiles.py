@@ -14,7 +14,7 @@ class Profile:
     clip_datasets: tuple[str, ...]
     image_corpora: tuple[str, ...]  # pictures to caption clips from; every split is used
     n_seeds: int
-    best_encoder: Any = "siglip"  # with which to beat the papers
+    best_encoder: Any = "siglip2"  # with which to beat the papers
     n_orderings: int = 3
     long_bits: int = 512
     short_bits: int = 64
@@ -32,6 +32,9 @@ class Profile:
     labelled: str = "mirflickr"  # photos with concepts and tags
     most_training: int = 8_000  # of those; the paper's number
     collections: tuple[str, ...] = ("multi30k/documents.jsonl", "cranfield")  # to search
+    judged_by_people: tuple[str, ...] = ("coco-search/documents.jsonl",)  # more, for notebook 08
+    generator: str = "HuggingFaceTB/SmolVLM-256M-Instruct"  # a generative peer
+    n_generated: int = 100  # test photos of each dataset
     stand_in: str = ""  # for photo datasets and image corpora that are absent
 
     @property
@@ -83,6 +86,8 @@ PROFILES = {
         labelled="demo",
         most_training=128,
         collections=("demo",),
+        judged_by_people=(),
+        generator="",
     ),
     "small": Profile(
         "small",

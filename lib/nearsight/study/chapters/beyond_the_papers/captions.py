@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearsight._core.arrays import unit_length
 from nearsight._core.progress import progress
 from nearsight.captioning import (
     Caption,
@@ -21,7 +20,7 @@ from nearsight.captioning import (
     RidgeCaptioner,
     build_corpus,
 )
-from nearsight.datasets import Item
+from nearsight.datasets import Dataset, Item
 from nearsight.encoders import Encoder
 from nearsight.media.files import is_clip
 from nearsight.media.frames import moments
@@ -34,7 +33,7 @@ from nearsight.study.report.gallery import Row, picture_of
 from nearsight.study.report.recorder import Recorder
 from nearsight.study.splits import open_dataset
 
-COSINES = (1, 0.9999, 0.998, 0.9)  # with the exact features, as faster encoding leaves them
+N_ENCODED_AGAIN = 2000
 MATCH = "picture–text match"
 N_TIMED = 64  # queries
 
@@ -95,22 +94,30 @@ class Task:
 
 def tasks(inputs: Inputs) -> list[Task]:
     """The first photo dataset; and any first of clips, with the last image corpus mixed in."""
-    settings, result = inputs.settings, []
+    settings = inputs.settings
     sources = [(open_dataset(settings.datasets[0], settings.data), list[Item]())]
     if inputs.has(settings.clip_datasets[0]):
         clips = open_dataset(settings.clip_datasets[0], settings.data, ("train", "test"))
         images = inputs.image_corpora() if inputs.has(*settings.image_corpora) else {}
         sources.append((clips, [*images.values()][-1].items if images else []))
-    for dataset, more in sources:
-        parts = {
-            split: inputs.encode(f"{dataset.name}, {split}", dataset.split(split)).items
-            for split in ("train", "tune", "test")
-            if len(dataset.splits.get(split, [])) > 1
-        }
-        tuning = {item.id for item in parts.get("tune", [])}  # MSVD's are training clips too
-        items = [item for item in parts.pop("train") if item.id not in tuning] + more
-        result.append(Task(dataset.name, items, parts, inputs.best_encoder, settings.long_bits))
-    return result
+    return [task_of(inputs, dataset, more) for dataset, more in sources]
+
+
+def other_photo_tasks(inputs: Inputs) -> list[Task]:
+    """The photo datasets after the first."""
+    settings = inputs.settings
+    return [task_of(inputs, open_dataset(name, settings.data)) for name in settings.datasets[1:]]
+
+
+def task_of(inputs: Inputs, dataset: Dataset, more: Sequence[Item] = ()) -> Task:
+    parts = {
+        split: inputs.encode(f"{dataset.name}, {split}", dataset.split(split)).items
+        for split in ("train", "tune", "test")
+        if len(dataset.splits.get(split, [])) > 1
+    }
+    tuning = {item.id for item in parts.get("tune", [])}  # MSVD's are training clips too
+    items = [*(item for item in parts.pop("train") if item.id not in tuning), *more]
+    return Task(dataset.name, items, parts, inputs.best_encoder, inputs.settings.long_bits)
 
 
 def texts(captioner: Captioner, features: np.ndarray) -> list[str]:
@@ -203,17 +210,19 @@ def table_caption(task: Task) -> str:
     return text
 
 
-def rounding(task: Task, seed: int) -> pd.DataFrame:
-    """The test items' features are turned at random to each cosine. The corpus stays as it is."""
-    exact, rows = task.features(task.test), []
-    noise = np.random.default_rng(seed).normal(size=exact.shape).astype(np.float32)
-    noise = unit_length(noise - exact * (noise * exact).sum(axis=1, keepdims=True))
-    turned = (cosine * exact + (1 - cosine**2) ** 0.5 * noise for cosine in COSINES)
-    captioner = task.captioner(RidgeCaptioner(n_finalists=1))
-    runs = task.scorers["test"].score_many([texts(captioner, features) for features in turned])
-    for cosine, run in zip(COSINES, runs, strict=True):
-        change = gain_text(run.cider - runs[0].cider)
-        rows.append({"cosine": f"{cosine:g}", "CIDEr": run.cider.mean(), "change": change})
+def precisions(task: Task) -> pd.DataFrame:
+    """A part of the corpus and all the test items are encoded again, in each precision."""
+    items, rows, first = task.items[:N_ENCODED_AGAIN], [], None
+    for precision in ("exact", "fast"):
+        encoder = Encoder(task.encoder.name, precision=precision)
+        corpus, queries = (
+            encoder.encode(item.file for item in part).features for part in (items, task.test)
+        )
+        captioner = RidgeCaptioner(None).fit(corpus, [item.captions for item in items])
+        cider = task.scorers["test"].score(captioner.predict(queries)).cider
+        exact, exact_cider = first = first or (queries, cider)
+        row = {"precision": precision, "mean cosine": float((queries * exact).sum(axis=1).mean())}
+        rows.append(row | {"CIDEr": cider.mean(), "change": gain_text(cider - exact_cider)})
     return pd.DataFrame(rows)
 
 

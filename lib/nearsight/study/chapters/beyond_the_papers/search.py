@@ -1,6 +1,7 @@
 """Search with a network's features fused into the text scores."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -9,34 +10,54 @@ import numpy as np
 
 from nearsight.encoders import Encoder
 from nearsight.encoders.stored import features_of
-from nearsight.search import FusionRanker
-from nearsight.study.chapters.beyond_the_papers.ablation import PAPER, Step
+from nearsight.search import Document, FusionRanker
+from nearsight.study.chapters.beyond_the_papers.ablation import PAPER, Step, first_and_best
 from nearsight.study.chapters.beyond_the_papers.costs import text_ms
 from nearsight.study.chapters.image_search.judged import Judged, Settings
 from nearsight.study.chapters.image_search.tables import CAVEATS
+from nearsight.study.report.claims import Ratio
+
+PLAIN_PICTURE = "the picture alone, by its plain cosine"
 
 
 def ablate(data: Judged, encoder: Encoder) -> list[Step]:
     """From chapter 7's ranker to a `FusionRanker` on the features that `search build` stores."""
-    steps, has_picture = [_step(PAPER, data, {})], data.ranker.has_picture_
-    if not has_picture.any():
-        return steps
-    files = [Path(document.file or "") for document in data.documents]
-    ranker = FusionRanker(text_encoder=encoder if encoder.reads_text else None).fit(
-        [document.texts for document in data.documents],
-        features=features_of(list(compress(files, has_picture)), encoder),
-        has_picture=has_picture,
-        names=[doc.name or file.name for doc, file in zip(data.documents, files, strict=True)],
-    )
-    fused = replace(data, ranker=ranker)
-    steps.append(_step("look-alikes, in place of feedback", fused, {"picture_weight": 0}))
-    if encoder.reads_text:
-        steps.append(_step("picture–text match", fused, {}))
-        alone = {"words_weight": 0, "look_alike_weight": 0}
-        steps.append(
-            _step("the picture alone, as if nothing had text", fused, alone, is_kept=False)
+    steps = [_step(PAPER, data, {})]
+    if data.ranker.has_picture_.any():
+        steps += fusion_steps(
+            replace(data, ranker=fit(data.documents, encoder, data.ranker.has_picture_))
         )
     return steps
+
+
+def fit(documents: Sequence[Document], encoder: Encoder, has_picture: np.ndarray) -> FusionRanker:
+    files = [Path(document.file or "") for document in documents]
+    return FusionRanker(text_encoder=encoder if encoder.reads_text else None).fit(
+        [document.texts for document in documents],
+        features=features_of(list(compress(files, has_picture)), encoder),
+        has_picture=has_picture,
+        names=[doc.name or file.name for doc, file in zip(documents, files, strict=True)],
+    )
+
+
+def fusion_steps(fused: Judged) -> list[Step]:
+    steps = [_step("look-alikes, in place of feedback", fused, {"picture_weight": 0})]
+    if fused.ranker.text_encoder is not None:
+        alone = {"words_weight": 0, "look_alike_weight": 0}
+        steps += [
+            _step("picture–text match", fused, {"trust_power": 0}),
+            _step("texts trusted by their coverage", fused, {}),
+            _step("the picture alone", fused, alone, is_kept=False),
+            _step(PLAIN_PICTURE, fused, alone | {"neutral_share": 0}, is_kept=False),
+        ]
+    return steps
+
+
+def over_the_picture(data: Judged, steps: Sequence[Step]) -> list[Ratio]:
+    """Empty if the encoder reads no text."""
+    best = first_and_best(steps)[1].scores
+    peers = [step for step in steps if step.name == PLAIN_PICTURE]
+    return [Ratio(data.name, "MAP, best ÷ the picture alone", best, peer.scores) for peer in peers]
 
 
 def _step(name: str, data: Judged, settings: Settings, is_kept: bool = True) -> Step:

@@ -1,8 +1,14 @@
 """Annotation with a network's features as further kernels."""
 
-import numpy as np
+from collections.abc import Sequence
 
-from nearsight.annotation import FeatureKernels
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score, f1_score
+
+from nearsight.annotation import FeatureKernels, KernelAnnotator, NameAnnotator
+from nearsight.annotation.labelled import concept_matrix
+from nearsight.datasets import Item
 from nearsight.encoders import Encoder
 from nearsight.encoders.stored import features_of
 from nearsight.media.photos import load_photo
@@ -11,6 +17,9 @@ from nearsight.study.chapters.beyond_the_papers.costs import ms_per_item, pictur
 from nearsight.study.chapters.kernel_svm.measuring import Kernels, Measured
 from nearsight.study.chapters.kernel_svm.runs import run
 from nearsight.study.chapters.kernel_svm.tables import precisions, vector_megabytes
+from nearsight.study.report.claims import interval_text
+
+LABELLED_SIZES = (0, 50, 200)
 
 
 def ablate(data: Measured, encoder: Encoder, seed: int) -> list[Step]:
@@ -39,3 +48,23 @@ def ablate(data: Measured, encoder: Encoder, seed: int) -> list[Step]:
         step("without the Fisher kernels", deep, "deep"),
         step("without the tags too", deep, "deep", tags=False),
     ]
+
+
+def by_names(train: Sequence[Item], test: Sequence[Item], encoder: Encoder) -> pd.DataFrame:
+    """MAP and mean F from the first few labelled photos, without and with the concepts' names."""
+    names, truth = concept_matrix([*train, *test])
+    features = features_of([item.file for item in (*train, *test)], encoder)
+    X, Y = features[len(train) :], truth[len(train) :]
+    rows, tested = [], np.flatnonzero(Y.any(axis=0))
+    for n in [size for size in LABELLED_SIZES if size <= len(train)]:
+        for given in (None, names) if n else (names,):
+            annotator = KernelAnnotator(by_name=NameAnnotator(encoder))
+            annotator.fit(features[:n], truth[:n] if n else None, names=given)
+            scores, labels = annotator.decision_function(X), annotator.predict(X)
+            by_concept = [average_precision_score(Y[:, c], scores[:, c]) for c in tested]
+            row: dict[str, object] = {"labelled photos": n, "names": "yes" if given else "no"}
+            row |= {"MAP": np.mean(by_concept), "95% interval": interval_text(by_concept)}
+            rows.append(
+                row | {"mean F": f1_score(Y[:, tested], labels[:, tested], average="macro")}
+            )
+    return pd.DataFrame(rows)

@@ -87,6 +87,11 @@ def open_collections(inputs: Inputs, only_one: bool = False) -> list[Judged]:
     return [_open(name, inputs) for name in present[: 1 if only_one else None]]
 
 
+def open_judged_by_people(inputs: Inputs) -> list[Judged]:
+    names = inputs.present(inputs.settings.judged_by_people, "collection")
+    return [_open(name, inputs) for name in names]
+
+
 def _open(name: str, inputs: Inputs) -> Judged:
     source = demo_table(name) if name == "demo" else inputs.settings.data / name
     folder = source if source.is_dir() else source.parent

@@ -41,6 +41,8 @@ CAVEATS = {
     "multi30k": "Its topics are model-written. A photo counts as relevant if three of its five "
     "English captions match a topic's keywords, which favours English keyword search. Its file "
     "names are numbers.",
+    "coco-search": "People judged these topics, from pools that picture–text models made. That "
+    "favours search by picture.",
     "cranfield": "These are abstracts, to check the text search: a public Lucene run scores 0.291 "
     "on its top 50.",
 }
@@ -69,7 +71,7 @@ def stage_table(data: Judged, stages: Stages) -> pd.DataFrame:
 
 def table_caption(data: Judged) -> str:
     caveat = CAVEATS.get(data.name, "")
-    return f"{data.name}: {len(data.topics)} topics, scored by ir-measures. {caveat}".strip()
+    return f"{data.name}: {len(data.topics)} topics, scored as by trec_eval. {caveat}".strip()
 
 
 def language_table(data: Judged, stages: Stages) -> pd.DataFrame:
