@@ -143,10 +143,12 @@ def test_a_model_is_not_replaced_while_its_photos_are_away(few, tmp_path):
 
 def test_refuses_before_any_work(few, tmp_path, monkeypatch):
     monkeypatch.setattr(_training, "BYTES_PER_PAIR", 10**8)
+    monkeypatch.setattr(_training, "BYTES_PER_PHOTO", _training.memory_limit() / 100)
     for items, settings, message in (
         (few[:3], {}, "4 are needed"),
         ([replace(item, labels=()) for item in few], {}, "'labels' column"),
-        (few * 50, {}, "square of their number"),
+        (few * 50, {"method": "paper"}, "square of their number"),
+        (few * 50, {}, "grows with their number"),
         (few, {"method": "worst"}, "no method"),
     ):
         with pytest.raises(NearsightError, match=message):

@@ -14,6 +14,7 @@ from nearsight.annotation import (
     FisherKernels,
     KernelAnnotator,
     KernelWeightedSVM,
+    NameAnnotator,
     build_model,
     pooled_distances,
     tag_distances,
@@ -48,7 +49,9 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", [KernelWeightedSVM(), FisherKernels()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [KernelWeightedSVM(), FisherKernels(), NameAnnotator()], ids=repr
+)
 @pytest.mark.parametrize(
     "check",
     [

@@ -132,13 +132,13 @@ def test_refuses_to_empty_an_index_or_to_undo_anothers_change(documents, tmp_pat
     with pytest.raises(NearsightError, match="would leave nothing"):
         remove_from_index(tmp_path / "i", ["red0", "red1"])
 
-    def meanwhile(*_):
+    def meanwhile(*arguments, merger=_index.Merger):
         remove_from_index(tmp_path / "i", "red0")
-        return documents[2:3]
+        return merger(*arguments)
 
-    monkeypatch.setattr(_index, "load_documents", meanwhile)
+    monkeypatch.setattr(_index, "Merger", meanwhile)
     with pytest.raises(NearsightError, match="has just changed"):
-        add_to_index(tmp_path / "i", [])
+        add_to_index(tmp_path / "i", documents[2:3])
     assert len(Searcher(tmp_path / "i")) == 1
 
 

@@ -58,7 +58,7 @@ class KernelAnnotator(BaseEstimator):
         With `FeatureKernels` and more photos than this, a photo is its distances to `n_landmarks`
         of them. Memory then grows with the number of photos, and not with its square.
     n_landmarks : int, default=2048
-        They are evenly spread over the training photos.
+        They are drawn from the training photos, with a fixed seed.
     by_name : NameAnnotator or None, default=None
         What scores the `names` of `fit`. X must then be features from its encoder.
     name_weight : float, default=0.2
@@ -181,7 +181,9 @@ class KernelAnnotator(BaseEstimator):
             features = check_array(X, dtype=FLOAT_TYPES)
             if len(features) != n_photos:
                 raise NearsightError(f"X has {len(features):,} rows, but Y has {n_photos:,}.")
-            self.landmarks_ = rows = np.arange(n_landmarks) * n_photos // n_landmarks
+            self.landmarks_ = rows = np.sort(
+                np.random.default_rng(0).permutation(n_photos)[:n_landmarks]
+            )
             self._tags = TagKernel(tag_lists[row] for row in rows.tolist())
             visual = list(self.kernels_.fit(features[rows])._transform_many(features))
             return [*visual, self._tags.distances(tag_lists)] if self._tags else visual

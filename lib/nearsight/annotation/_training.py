@@ -71,7 +71,6 @@ def train(
             fisher, distances = _fisher_distances(visual, sources, memory, earlier)
             annotator.set_params(kernels=PRECOMPUTED).fit(distances, truth, tags)
             del distances  # they may be maps of files that are about to be deleted
-            _model_files.write_fisher_kernels(work, fisher)
         else:
             file, features = work / _model_files.FEATURES, None
             if items:
@@ -79,6 +78,8 @@ def train(
             annotator.set_params(by_name=NameAnnotator(visual) if any(names) else None)
             annotator.fit(features, truth if items else None, tags, names if any(names) else None)
         _model_files.write_annotator(work, annotator, photos)
+        if isinstance(visual, FisherKernels):  # It moves checkpoints away, so it comes last.
+            _model_files.write_fisher_kernels(work, fisher)
         if memory.exists():
             shutil.rmtree(memory)
         stored_metadata |= metadata | {"photos": len(photos), "concepts": concepts}
