@@ -293,7 +293,7 @@ def test_annotate_gives_the_same_model_and_labels(run, address, album, sent, tmp
 
     local = annotate("local")
     monkeypatch.setattr("nearsight.fisher.batches.in_colour", None)
-    monkeypatch.setattr(_pooling, "manhattan_distances", None)
+    monkeypatch.setattr(_pooling, "distances_by_set", None)
     assert annotate("spread", "--scheduler", address) == local
     assert len(local[1]) == 10 and "sift-2.npy" in local[0]
     assert len(sent) == 3 + 3 + 3  # the training shards, for each command; and the new photos'

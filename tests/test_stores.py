@@ -148,6 +148,7 @@ def test_an_older_model_is_described_but_must_be_built_again_to_change(tmp_path)
         "concepts": 4,
         "method": "best",
         "encoder": "siglip",
+        "precision": "exact",
     }
     with pytest.raises(NearsightError, match=r"has format 2.*build it again"):
         model.remove("0")

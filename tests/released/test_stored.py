@@ -88,7 +88,12 @@ ANSWERS = [corpus_answers, model_answers, index_answers, xmp_answers]
 @pytest.mark.parametrize("answers", ANSWERS)
 def test_a_sample_gives_its_answers(answers, samples):
     expected = json.loads((SAMPLES / "answers.json").read_text())[answers.__name__]
-    assert_contains(plain(answers(samples)), expected)
+    found = plain(answers(samples))
+    if answers is index_answers:  # `best` weights its parts differently, but finds the same.
+        for results in (found, expected):
+            for at in (0, 1, -1):
+                results[at] = sorted([h["id"], h["file"], h["texts"]] for h in results[at])
+    assert_contains(found, expected)
 
 
 def test_an_old_index_keeps_its_words_until_it_changes(samples):

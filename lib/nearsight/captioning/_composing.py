@@ -7,7 +7,7 @@ three checks: the word classes fit, no word is repeated, and the corpus has each
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import NamedTuple
@@ -49,7 +49,8 @@ class Composed(NamedTuple):
     similarities: np.ndarray  # its CIDEr against each of the neighbours' captions
 
 
-class Search(NamedTuple):
+@dataclass(frozen=True)
+class Search:
     """`RidgeCaptioner` describes these settings."""
 
     discount: float
@@ -57,6 +58,9 @@ class Search(NamedTuple):
     n_partners: int
     n_rounds: int
     check_grammar: bool
+
+
+SETTINGS = tuple(field.name for field in fields(Search))
 
 
 def compose(

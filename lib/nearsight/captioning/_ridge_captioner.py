@@ -20,7 +20,7 @@ from nearsight._core.threads import one_blas_thread, thread_map
 from nearsight._storage.cache import Arrays
 from nearsight.captioning._base import BaseCaptioner, Explanation, Neighbourhood, Part, top_distinct
 from nearsight.captioning._cider import Cider, NgramIdf
-from nearsight.captioning._composing import Search, compose
+from nearsight.captioning._composing import SETTINGS, Search, compose
 from nearsight.captioning._confidence import ConfidenceScale
 from nearsight.captioning._grammar import is_english
 from nearsight.captioning._index import AUTO, MAX_FIT_ITEMS, N_BITS, Hasher
@@ -141,7 +141,7 @@ class RidgeCaptioner(BaseCaptioner):
 
     _QUERY_SETTINGS = frozenset(
         {"k", "n_finalists", "n_clip_finalists", "n_runners_up", "compose", "compose_clips"}
-        | set(Search._fields)
+        | set(SETTINGS)
     )
 
     def __init__(
@@ -304,7 +304,7 @@ class RidgeCaptioner(BaseCaptioner):
         self, near: Neighbourhood, shares: np.ndarray, cider: Cider, n_results: int
     ) -> list[Candidate]:
         (captions, lines), candidates = near.candidates(), []
-        search = Search(*(getattr(self, name) for name in Search._fields))
+        search = Search(*(getattr(self, name) for name in SETTINGS))
         for sentence, score, similarities in compose(
             captions, lines, shares, cider, self._idf, search, n_results
         ):
