@@ -93,6 +93,13 @@ def test_a_version_races_itself(make_pictures, tmp_path):
     assert next(jobs).agrees and next(waiting.adding_one(100, rounds=1)).ours > 0
 
 
+def test_a_network_races_itself_in_both_precisions(make_pictures, tmp_path, monkeypatch):
+    monkeypatch.setattr(encoding, "N_WARMING_PICTURES", 0)
+    version, pictures = Version(LIBRARY, tmp_path), list(map(Image.open, make_pictures(2)))
+    exact, fast = encoding.networks(version, version, pictures, ["resnet18"], rounds=1)
+    assert exact.agrees and fast.ours > 0
+
+
 def test_faiss_runs_in_another_process_and_may_be_absent(monkeypatch):
     monkeypatch.setattr(costs, "find_spec", lambda name: None)
     monkeypatch.setattr(costs, "race", None)  # It would fail in this process.

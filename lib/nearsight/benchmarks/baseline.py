@@ -43,7 +43,7 @@ class Version:
         return process.stdout
 
     @contextmanager
-    def job(self, name: str, **settings: object) -> Iterator[Callable[[], object]]:
+    def job(self, name: str, /, **settings: object) -> Iterator[Callable[[], object]]:
         """Start a job of `_jobs.py`. Each call of the function that this yields does it once."""
         script = Path(__file__).with_name("_jobs.py")
         command = [sys.executable, "-P", str(script), name, json.dumps(settings, default=str)]
