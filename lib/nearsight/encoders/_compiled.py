@@ -46,7 +46,7 @@ def compile_network(
         layers = IntegerLayers(extremes.values())
     inputs, output = _graph(network, weights, tower, layers)
     # bfloat16 keeps SigLIP's cosine at 0.9999, but would change what `--method paper` gives.
-    run = compile_graph(inputs, [output], network.family == "siglip" and not in_integers)
+    run = compile_graph(inputs, [output], network.family == "siglip")
     prepare = _token_embeddings(network).__getitem__ if tower == "texts" else np.asarray
     return lambda batch: run(prepare(batch))[0]
 
