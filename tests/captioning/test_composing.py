@@ -8,7 +8,7 @@ from nearsight import NearsightError
 from nearsight.benchmarks.captions import generated_captions
 from nearsight.captioning import Captioner, RidgeCaptioner, build_corpus
 from nearsight.captioning._cider import Cider, NgramIdf
-from nearsight.captioning._composing import _joins, _sentence
+from nearsight.captioning._composing import _joined, _joins, _sentence
 from nearsight.captioning._grammar import Grammar
 from nearsight.captioning.words import as_lines, plain_words
 from nearsight.datasets import Item
@@ -26,7 +26,8 @@ COMPOSED = "A brown dog runs through the deep, white snow!"
 def joins(*captions):
     grammar = Grammar(" ".join([*map(plain_words, captions), "riding running playing"]).split())
     sentences = [_sentence(caption, at) for at, caption in enumerate(captions)]
-    return {" ".join(text for text, _ in s.parts()) for s in _joins(sentences, 9, grammar)}
+    joined = (_joined(*join) for _, join in _joins(sentences, 9, grammar))
+    return {" ".join(text for text, _ in sentence.parts()) for sentence in joined}
 
 
 @pytest.fixture
@@ -56,6 +57,8 @@ def test_a_sentence_that_no_caption_has_wins_and_names_its_sources(features):
         ("two dogs in the snow", "a cat in the garden is playing"),
         ("a man and woman on a bench", "a boy on a wall is running"),
         ("a man on a bike in the park", "a boy in the air with a bicycle"),
+        ("a plate of food on a table", "a tray with food on it"),
+        ("on a wooden table next to a cup is a fork", "a bowl on a table next to a glass"),
         ("A DOG RUNS IN THE PARK", "a cat runs in the snow"),
     ],
 )

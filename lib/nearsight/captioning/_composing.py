@@ -2,20 +2,20 @@
 
 The start of one caption is joined to the end of another where they share two words. The best few
 sentences are joined with the best many, and the results compete in the next round. A join must pass
-three checks: the word classes fit, no word is repeated, and the corpus has each of its 4-grams.
+these checks: the word classes fit, no word is repeated, and the corpus has each of its 4-grams.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from nearsight.captioning._cider import MAX_WORDS, Cider, NgramIdf
-from nearsight.captioning._grammar import Grammar, State, repeats_a_word
+from nearsight.captioning._grammar import Grammar, State, has_loose_it, has_subject, roots
 from nearsight.captioning.words import plain_words
 
 
@@ -25,22 +25,18 @@ class Token(NamedTuple):
     origin: int  # the position of its caption among the candidates
 
 
-@dataclass(frozen=True)
-class Sentence:
+class Sentence(NamedTuple):
     tokens: tuple[Token, ...]
-
-    @cached_property
-    def words(self) -> tuple[str, ...]:
-        return tuple(token.words for token in self.tokens)
-
-    @property
-    def line(self) -> bytes:
-        return " ".join(self.words).encode()
+    words: tuple[str, ...]  # those of each token
 
     def parts(self) -> list[tuple[str, int]]:
         """Each run of words from one caption, and the position of that caption."""
         runs = groupby(self.tokens, lambda token: token.origin)
         return [(" ".join(token.text for token in run), origin) for origin, run in runs]
+
+
+# The sentence that begins, where it stops, the sentence that ends, and where that one starts.
+Join = tuple[Sentence, int, Sentence, int]
 
 
 class Composed(NamedTuple):
@@ -73,40 +69,40 @@ def compose(
     n_results: int,
 ) -> list[Composed]:
     """The best sentences, stored or joined, the best first. `stored` is the `Cider` of `lines`."""
-    plain, cider = lines.split(b"\n"), stored
+    plain, n_stored, cider = lines.split(b"\n"), len(captions), stored
     grammar = Grammar(set(lines.decode().split())) if search.check_grammar else None
     scores = cider.discounted_utilities(shares, search.discount)
-    joined: dict[bytes, Sentence] = {}
+    joined: dict[bytes, Join] = {}
     for turn in range(search.n_rounds + 1):
-        sentences, positions = list(joined.values()), dict[bytes, int]()
+        all_lines, positions = plain[:n_stored] + list(joined), dict[bytes, int]()
         for at in np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()].tolist():
-            positions.setdefault(
-                plain[at] if at < len(captions) else sentences[at - len(captions)].line, at
-            )
+            positions.setdefault(all_lines[at], at)
             if len(positions) == max(search.n_partners, n_results):
                 break
         best = {
-            at: _sentence(captions[at], at) if at < len(captions) else sentences[at - len(captions)]
-            for at in positions.values()
+            at: _sentence(captions[at], at) if at < n_stored else _joined(*joined[line])
+            for line, at in positions.items()
         }
         if turn == search.n_rounds:
             break
-        joined = {s.line: s for at, s in best.items() if at >= len(captions)}
-        for sentence in _joins(list(best.values()), search.n_beginnings, grammar):
-            joined.setdefault(sentence.line, sentence)
+        joined = {line: joined[line] for line, at in positions.items() if at >= n_stored}
+        for line, join in _joins(list(best.values()), search.n_beginnings, grammar):
+            joined.setdefault(line, join)
         for line in joined.keys() & plain:  # A stored caption stays whole, with its one source.
             del joined[line]
         cider = Cider(lines + b"".join(line + b"\n" for line in joined), idf)
         scores = cider.discounted_utilities(np.r_[shares, np.zeros(len(joined))], search.discount)
-        scores[~cider.is_attested(len(captions))] = -np.inf
+        scores[~cider.is_attested(n_stored)] = -np.inf
     return [
-        Composed(sentence, float(scores[at]), cider.scores_of(at)[: len(captions)])
+        Composed(sentence, float(scores[at]), cider.scores_of(at)[:n_stored])
         for at, sentence in [pair for pair in best.items() if pair[1].tokens][:n_results]
     ]
 
 
-def _joins(sentences: list[Sentence], n_best: int, grammar: Grammar | None) -> Iterator[Sentence]:
-    """Every join of one of the first `n_best` with another sentence, in either order."""
+def _joins(
+    sentences: list[Sentence], n_best: int, grammar: Grammar | None
+) -> Iterator[tuple[bytes, Join]]:
+    """Every join of one of the first `n_best` with another, in either order, and its line."""
     places: dict[tuple[str, str, State | None], list[tuple[int, int]]] = defaultdict(list)
     for rank, sentence in enumerate(sentences):
         words = sentence.words
@@ -115,19 +111,37 @@ def _joins(sentences: list[Sentence], n_best: int, grammar: Grammar | None) -> I
             for cut in range(1, len(words)):
                 places[words[cut - 1], words[cut], states[cut]].append((rank, cut))
     for group in places.values():
+        if group[0][0] >= n_best or len(group) == 1:
+            continue
         # Sentences with the same beginning, or the same ending, would give the same joins.
         beginnings = {sentences[rank].words[:cut]: (rank, cut) for rank, cut in group[::-1]}
         endings = {sentences[rank].words[cut:]: (rank, cut) for rank, cut in group[::-1]}
+        all_endings = [(ending, roots(ending), *place) for ending, place in endings.items()]
+        best_endings = [ending for ending in all_endings if ending[2] < n_best]
         for beginning, (first, end) in beginnings.items():
-            for ending, (second, start) in endings.items():
-                if first == second or min(first, second) >= n_best:
-                    continue
-                if not (grammar and repeats_a_word(beginning, ending)):
-                    yield Sentence(sentences[first].tokens[:end] + sentences[second].tokens[start:])
+            if grammar and not has_subject(beginning):
+                continue
+            used = roots(beginning)
+            for ending, more, second, start in all_endings if first < n_best else best_endings:
+                words = beginning + ending
+                is_broken = grammar and (not used.isdisjoint(more) or has_loose_it(words))
+                if first != second and not is_broken:
+                    join = sentences[first], end, sentences[second], start
+                    yield " ".join(words).encode(), join
+
+
+def _joined(first: Sentence, end: int, second: Sentence, start: int) -> Sentence:
+    return Sentence(
+        first.tokens[:end] + second.tokens[start:], first.words[:end] + second.words[start:]
+    )
 
 
 def _sentence(caption: str, origin: int) -> Sentence:
-    return Sentence(tuple(Token(text, words, origin) for text, words in _tokens(caption)))
+    tokens = tuple(Token(text, words, origin) for text, words in _tokens(caption))
+    return Sentence(tokens, tuple(token.words for token in tokens))
+
+
+_plain_words = lru_cache(8192)(plain_words)
 
 
 @lru_cache(4096)
@@ -136,7 +150,7 @@ def _tokens(caption: str) -> list[tuple[str, str]]:
     tokens: list[tuple[str, str]] = []
     opening = ""
     for text in caption.split():
-        if words := plain_words(text):
+        if words := _plain_words(text):
             tokens.append((opening + text, words))
             opening = ""
         elif tokens:

@@ -26,6 +26,7 @@ PREPOSITIONS = _listed(
 )
 AUXILIARIES = _listed("is are was were has have")
 CLAUSE_OPENERS = _listed("while whilst as that who which where when but")
+HOLDERS = _listed("with has have")
 PLURAL_NOUNS = _listed("men women people children")
 PERSONS = _listed("man woman boy girl child lady adult mother father")
 SYNONYMS = {"bicy": "bike", "sofa": "couc", "kid": "chil", "airp": "plan", "sea": "ocea"}  # roots
@@ -52,9 +53,12 @@ class Grammar:
         participles = {word for word in words if _is_participle(word)}
         stems = {word.removesuffix("ing") for word in participles}
         self._verbs = {form for stem in stems for form in (stem, stem + "e", _undoubled(stem))}
+        self._known: dict[tuple[str, ...], list[State]] = {}
 
-    def states(self, words: Sequence[str]) -> list[State]:
+    def states(self, words: tuple[str, ...]) -> list[State]:
         """The state after each word."""
+        if words in self._known:
+            return self._known[words]
         states, state, previous = [], State(False, "", 0, 0, ""), ""
         for word in words:
             if not state.link and word not in SINGULAR and _is_plural(word):
@@ -75,7 +79,7 @@ class Grammar:
                 state = state._replace(is_plural=True)
             states.append(state)
             previous = word
-        return states
+        return self._known.setdefault(words, states)
 
     def _verb_form(self, word: str, previous: str, state: State) -> str:
         if word in AUXILIARIES:
@@ -100,15 +104,26 @@ def is_english(lines: bytes) -> bool:
     )
 
 
-def repeats_a_word(beginning: Sequence[str], ending: Sequence[str]) -> bool:
-    """As in "a dog in the snow runs through the snow"."""
-    return not _roots(tuple(beginning)).isdisjoint(_roots(tuple(ending)))
+def has_subject(words: Sequence[str]) -> bool:
+    """In "on a table there is a glass", the subject comes too late for any other ending."""
+    return words[0] not in PREPOSITIONS
+
+
+def has_loose_it(words: Sequence[str]) -> bool:
+    """As in "a plate of food on it". It needs a word such as "with" before it."""
+    return "it" in words and HOLDERS.isdisjoint(words[: words.index("it")])
 
 
 @lru_cache(4096)
-def _roots(words: tuple[str, ...]) -> frozenset[str]:
-    roots = (word[:4].removesuffix("s") for word in words if word not in FUNCTION_WORDS)
-    return frozenset(SYNONYMS.get(root, root) for root in roots)
+def roots(words: tuple[str, ...]) -> frozenset[str]:
+    """Two parts that share a root repeat a word: "a dog in the snow | runs through the snow"."""
+    return frozenset(map(_root, words)) - {""}
+
+
+@lru_cache(4096)
+def _root(word: str) -> str:
+    root = "" if word in FUNCTION_WORDS else word[:4].removesuffix("s")
+    return SYNONYMS.get(root, root)
 
 
 def _is_participle(word: str) -> bool:
