@@ -45,10 +45,11 @@ PROFILE = PROFILES["small"]
 def tasks(options: Options) -> list[captions.Task]:
     """Whichever split is asked for takes the place of the test items."""
     datasets = [load_dataset(options.data / name) for name in options.names]
+    more = load_dataset(options.data / options.add).split("all") if options.add else []
     return [
         captions.Task(
             dataset.name,
-            dataset.split("train"),
+            dataset.split("train") + more,
             {"test": dataset.split(options.split)[: options.first]},
             options.encoder,
             PROFILE.long_bits,
@@ -156,6 +157,7 @@ def main() -> None:
     parser.add_argument("words", nargs="+", help="datasets, and settings as NAME=VALUE")
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--split", choices=("tune", "test"), default="tune")
+    parser.add_argument("--add", help="a dataset to mix into the corpus, such as photos for clips")
     parser.add_argument("--first", type=int, help="use only this many items of the split")
     parser.add_argument("--encoder", type=Encoder, default=PROFILE.best_encoder)
     parser.add_argument("--text-precision", default="exact", help="for reading the finalists")

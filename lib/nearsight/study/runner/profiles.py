@@ -34,7 +34,7 @@ class Profile:
     collections: tuple[str, ...] = ("multi30k/documents.jsonl", "cranfield")  # to search
     judged_by_people: tuple[str, ...] = ("coco-search/documents.jsonl",)  # more, for notebook 08
     generator: str = "HuggingFaceTB/SmolVLM-256M-Instruct"  # a generative peer
-    n_generated: int = 100  # test photos of each dataset
+    n_generated: int = 150  # test photos of each dataset
     stand_in: str = ""  # for photo datasets and image corpora that are absent
 
     @property
