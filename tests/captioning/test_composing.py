@@ -8,7 +8,7 @@ from nearsight import NearsightError
 from nearsight.benchmarks.captions import generated_captions
 from nearsight.captioning import Captioner, RidgeCaptioner, build_corpus
 from nearsight.captioning._cider import Cider, NgramIdf
-from nearsight.captioning._composing import _joined, _joins, _sentence
+from nearsight.captioning._composing import _joined, _joins, _sentence, doubter
 from nearsight.captioning._grammar import Grammar
 from nearsight.captioning.words import as_lines, plain_words
 from nearsight.datasets import Item
@@ -72,6 +72,22 @@ def test_a_join_keeps_capitals_and_punctuation():
         'A dog runs in the "Blue Room" , too',
         "the cat runs in the park .",
     }
+
+
+def test_a_word_is_doubted_by_how_few_neighbours_mention_it():
+    neighbours = [b"a dog runs\nthe dog\n", b"a dog and a cat\n", b"a category\n"]
+    doubt = doubter(neighbours, np.array([0.6, 0.25, 0.15]))
+    assert doubt(_sentence("The dog", 0)) == 0
+    assert doubt(_sentence("A cat runs with a cat!", 0)) == pytest.approx(0.5 + 0.15)
+
+
+def test_caution_prefers_words_that_the_neighbours_share(features):
+    query = features[:8].mean(axis=0, keepdims=True)
+    query /= np.linalg.norm(query)
+    captions = ["A dog runs with a cat."] * 5 + ["A dog runs."] * 3 + OTHERS
+    captioner = RidgeCaptioner(None, compose=True, caution=0).fit(features, captions)
+    assert captioner.predict(query) == ["A dog runs with a cat."]
+    assert captioner.set_params(caution=10).predict(query) == ["A dog runs."]
 
 
 def test_the_discount_equals_its_slow_twin(rng):

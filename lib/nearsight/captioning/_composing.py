@@ -3,20 +3,31 @@
 The start of one caption is joined to the end of another where they share two words. The best few
 sentences are joined with the best many, and the results compete in the next round. A join must pass
 these checks: the word classes fit, no word is repeated, and the corpus has each of its 4-grams.
+At the end, the best sentences lose some score for each word that few neighbours mention.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from nearsight.captioning._cider import MAX_WORDS, Cider, NgramIdf
-from nearsight.captioning._grammar import Grammar, State, has_loose_it, has_subject, roots
+from nearsight.captioning._grammar import (
+    FUNCTION_WORDS,
+    Grammar,
+    State,
+    has_loose_it,
+    has_subject,
+    roots,
+)
 from nearsight.captioning.words import plain_words
+
+N_DOUBTED = 12  # Doubt reorders only the best sentences. Further down, it would favour bare ones.
+SURE = 0.75  # A word that has this chance of being mentioned causes no doubt.
 
 
 class Token(NamedTuple):
@@ -54,9 +65,29 @@ class Search:
     n_partners: int
     n_rounds: int
     check_grammar: bool
+    caution: float
 
 
 SETTINGS = tuple(field.name for field in fields(Search))
+
+
+def doubter(neighbours: Sequence[bytes], weights: np.ndarray) -> Callable[[Sentence], float]:
+    """Return a function that says how likely a sentence is to name what the picture lacks.
+
+    `neighbours` has each one's captions, as lines. The summed weight of the neighbours that
+    mention a word predicts the chance that a caption of the query would.
+    """
+    weights = weights / np.clip(weights.sum(), 1e-3, 1)  # Far from the corpus, all are small.
+    texts = [b" " + lines.replace(b"\n", b" ") for lines in neighbours]
+
+    @cache
+    def doubt_of(word: str) -> float:
+        spaced = f" {word} ".encode()
+        return max(0.0, SURE - float(weights @ [spaced in text for text in texts]))
+
+    return lambda sentence: sum(
+        map(doubt_of, sorted(set(" ".join(sentence.words).split()) - FUNCTION_WORDS))
+    )
 
 
 def compose(
@@ -65,6 +96,7 @@ def compose(
     shares: np.ndarray,
     stored: Cider,
     idf: NgramIdf,
+    doubt: Callable[[Sentence], float],
     search: Search,
     n_results: int,
 ) -> list[Composed]:
@@ -77,7 +109,7 @@ def compose(
         all_lines, positions = plain[:n_stored] + list(joined), dict[bytes, int]()
         for at in np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()].tolist():
             positions.setdefault(all_lines[at], at)
-            if len(positions) == max(search.n_partners, n_results):
+            if len(positions) == max(search.n_partners, n_results, N_DOUBTED):
                 break
         best = {
             at: _sentence(captions[at], at) if at < n_stored else _joined(*joined[line])
@@ -93,10 +125,10 @@ def compose(
         cider = Cider(lines + b"".join(line + b"\n" for line in joined), idf)
         scores = cider.discounted_utilities(np.r_[shares, np.zeros(len(joined))], search.discount)
         scores[~cider.is_attested(n_stored)] = -np.inf
-    return [
-        Composed(sentence, float(scores[at]), cider.scores_of(at)[:n_stored])
-        for at, sentence in [pair for pair in best.items() if pair[1].tokens][:n_results]
-    ]
+    top = [at for at, sentence in best.items() if sentence.tokens][: max(n_results, N_DOUBTED)]
+    final = {at: float(scores[at] * np.exp(-search.caution * doubt(best[at]))) for at in top}
+    top[:N_DOUBTED] = sorted(top[:N_DOUBTED], key=lambda at: -final[at])
+    return [Composed(best[at], final[at], cider.scores_of(at)[:n_stored]) for at in top[:n_results]]
 
 
 def _joins(

@@ -20,7 +20,7 @@ from nearsight._core.threads import one_blas_thread, thread_map
 from nearsight._storage.cache import Arrays
 from nearsight.captioning._base import BaseCaptioner, Explanation, Neighbourhood, Part, top_distinct
 from nearsight.captioning._cider import Cider, NgramIdf
-from nearsight.captioning._composing import SETTINGS, Search, compose
+from nearsight.captioning._composing import SETTINGS, Search, compose, doubter
 from nearsight.captioning._confidence import ConfidenceScale
 from nearsight.captioning._grammar import is_english
 from nearsight.captioning._index import AUTO, MAX_FIT_ITEMS, N_BITS, Hasher
@@ -106,6 +106,9 @@ class RidgeCaptioner(BaseCaptioner):
     check_grammar : bool, default=True
         Whether a join must fit by its word classes, and repeat no word. Without this check, CIDEr
         is higher and many sentences are broken.
+    caution : float, default=0.3
+        When composing, each word with a chance p < 0.75 of being mentioned multiplies the utility
+        by exp(`caution` · (p − 0.75)). With 0, more captions name things that are absent.
     n_runners_up : int, default=3
         How many other good captions `explain` lists.
     sample_size : int, default=8000
@@ -171,6 +174,7 @@ class RidgeCaptioner(BaseCaptioner):
         n_partners: int = 100,
         n_rounds: int = 2,
         check_grammar: bool = True,
+        caution: float = 0.3,
         n_runners_up: int = 3,
         sample_size: int = SAMPLE_SIZE,
         n_idf_items: int = 2000,
@@ -202,6 +206,7 @@ class RidgeCaptioner(BaseCaptioner):
         self.n_partners = n_partners
         self.n_rounds = n_rounds
         self.check_grammar = check_grammar
+        self.caution = caution
         self.n_runners_up = n_runners_up
         self.sample_size = sample_size
         self.n_idf_items = n_idf_items
@@ -222,7 +227,7 @@ class RidgeCaptioner(BaseCaptioner):
             check_count(getattr(self, name), name, minimum=0)
         for name in ("gamma", "alpha", "temperature", "copy_cosine", "projection_alpha"):
             check_positive(getattr(self, name), name)
-        for name in ("self_credit", "match_weight", "discount"):
+        for name in ("self_credit", "match_weight", "discount", "caution"):
             check_positive(getattr(self, name), name, or_zero=True)
 
     def _learn(self, items: Items, learned: Arrays) -> None:
@@ -281,7 +286,7 @@ class RidgeCaptioner(BaseCaptioner):
         cider, credits = Cider(lines, self._idf), np.repeat(credits, counts)
         n_results = max(n_finalists, self.n_runners_up + 1)
         if may_compose and near.cosines[-1].max() < self.copy_cosine and is_english(lines):
-            return self._composed(near, shares, cider, n_results)
+            return self._composed(near, weights, shares, cider, n_results)
         utilities = cider.utilities(shares) + credits * shares
         order = np.argsort(-utilities, kind="stable").tolist()
         top = top_distinct(lines, order, n_results)
@@ -301,12 +306,18 @@ class RidgeCaptioner(BaseCaptioner):
         return candidates
 
     def _composed(
-        self, near: Neighbourhood, shares: np.ndarray, cider: Cider, n_results: int
+        self,
+        near: Neighbourhood,
+        weights: np.ndarray,
+        shares: np.ndarray,
+        cider: Cider,
+        n_results: int,
     ) -> list[Candidate]:
         (captions, lines), candidates = near.candidates(), []
         search = Search(*(getattr(self, name) for name in SETTINGS))
+        doubt = doubter([entry.lines for entry in near.entries], weights)
         for sentence, score, similarities in compose(
-            captions, lines, shares, cider, self._idf, search, n_results
+            captions, lines, shares, cider, self._idf, doubt, search, n_results
         ):
             pieces = sentence.parts()
             parts = [Part(text, near.source(at), captions[at]) for text, at in pieces]
