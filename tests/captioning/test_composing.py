@@ -59,12 +59,17 @@ def test_a_sentence_that_no_caption_has_wins_and_names_its_sources(features):
         ("a man on a bike in the park", "a boy in the air with a bicycle"),
         ("a plate of food on a table", "a tray with food on it"),
         ("on a wooden table next to a cup is a fork", "a bowl on a table next to a glass"),
+        ("man on a bike does a trick", "a boy on a ramp does a trick with a motorcycle"),
         ("A DOG RUNS IN THE PARK", "a cat runs in the snow"),
     ],
 )
 def test_a_join_that_would_be_broken_is_not_made(first, second):
     beginning, last_word = first.split()[:4], second.split()[-1]
     assert not [s for s in joins(first, second) if s.split()[:4] == beginning and last_word in s]
+
+
+def test_a_join_does_not_cut_a_compound_noun():
+    assert not joins("a man in a bicycle helmet", "some girl on a bicycle")
 
 
 def test_a_join_keeps_capitals_and_punctuation():

@@ -62,7 +62,7 @@ def compose(options: Options) -> pd.DataFrame:
     settings = {"text_encoder": options.text_encoder} | options.settings
     results = [composing.compare(task, "test", settings) for task in tasks(options)]
     if options.audit:
-        composing.audit_sheet(results, 200, seed=0).to_csv(options.audit)
+        composing.audit_sheet(results, 200, options.seed).to_csv(options.audit)
     return composing.table(results)
 
 
@@ -162,6 +162,7 @@ def main() -> None:
     parser.add_argument("--encoder", type=Encoder, default=PROFILE.best_encoder)
     parser.add_argument("--text-precision", default="exact", help="for reading the finalists")
     parser.add_argument("--audit", type=Path, help="write shuffled captions to this CSV")
+    parser.add_argument("--seed", type=int, default=0, help="for choosing those captions")
     options = parser.parse_intermixed_args()
     options.names = [word for word in options.words if "=" not in word]
     pairs = (word.split("=", 1) for word in options.words if "=" in word)

@@ -29,7 +29,8 @@ CLAUSE_OPENERS = _listed("while whilst as that who which where when but")
 HOLDERS = _listed("with has have")
 PLURAL_NOUNS = _listed("men women people children")
 PERSONS = _listed("man woman boy girl child lady adult mother father")
-SYNONYMS = {"bicy": "bike", "sofa": "couc", "kid": "chil", "airp": "plan", "sea": "ocea"}  # roots
+SYNONYMS = {"bicy": "bike", "moto": "bike", "sofa": "couc", "kid": "chil"}  # roots
+SYNONYMS |= {"airp": "plan", "sea": "ocea"}
 NOUNS_IN_ING = _listed(
     "building ceiling clothing dining evening frosting icing king living morning parking railing "
     "ring something spring string swing thing topping wedding wing"
@@ -46,6 +47,7 @@ class State(NamedTuple):
     n_verbs: int
     n_clauses: int
     link: str  # what the current phrase hangs on: "verb", "preposition", "and", or "" at the start
+    is_open: bool = False  # whether the noun phrase goes on, as after "a bicycle" before "helmet"
 
 
 class Grammar:
@@ -77,6 +79,8 @@ class Grammar:
                 state = state._replace(is_plural=state.is_plural or not state.verb, link="and")
             elif word == "and" and previous in PERSONS and not state.link:  # "a man and woman"
                 state = state._replace(is_plural=True)
+            if states and state == states[-1] and FUNCTION_WORDS.isdisjoint((previous, word)):
+                states[-1] = state._replace(is_open=True)
             states.append(state)
             previous = word
         return self._known.setdefault(words, states)
