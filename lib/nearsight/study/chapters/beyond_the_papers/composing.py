@@ -24,7 +24,7 @@ class Comparison:
     split: str
     captions: tuple[list[Caption], list[Caption]]
     ciders: tuple[np.ndarray, np.ndarray]
-    ms_composing: float
+    ms_composing: float  # the median, for one query
 
     def texts(self, which: int) -> list[str]:
         return [result.caption for result in self.captions[which]]
@@ -36,10 +36,11 @@ def compare(task: Task, split: str = "test", settings: Mapping[str, Any] = {}) -
         captioner = task.captioner(RidgeCaptioner(compose=compose, **settings))
         found.append(captioner.caption_features(features, clips=task.is_of_clips))
         captioner.set_params(n_finalists=1)  # The network's time is the same for both.
-        start = time.perf_counter()
+        moments = [time.perf_counter()]
         for row in features[:N_TIMED]:
             captioner.caption_features([row], clips=task.is_of_clips)
-        seconds.append((time.perf_counter() - start) / len(features[:N_TIMED]))
+            moments.append(time.perf_counter())
+        seconds.append(float(np.median(np.diff(moments))))
     stored, composed = (
         task.scorers[split].score([r.caption for r in results]) for results in found
     )
