@@ -61,7 +61,7 @@ class Grammar:
         """The state after each word."""
         if words in self._known:
             return self._known[words]
-        states, state, previous = [], State(False, "", 0, 0, ""), ""
+        states, state, previous = list[State](), State(False, "", 0, 0, ""), ""
         for word in words:
             if not state.link and word not in SINGULAR and _is_plural(word):
                 is_verb = self._verb_form(word, previous, state) == "finite"
