@@ -29,8 +29,14 @@ CLAUSE_OPENERS = _listed("while whilst as that who which where when but")
 HOLDERS = _listed("with has have")
 PLURAL_NOUNS = _listed("men women people children")
 PERSONS = _listed("man woman boy girl child lady adult mother father")
-SYNONYMS = {"bicy": "bike", "moto": "bike", "sofa": "couc", "kid": "chil"}  # roots
-SYNONYMS |= {"airp": "plan", "sea": "ocea"}
+SYNONYMS = {  # roots
+    "airp": "plan",
+    "bicy": "bike",
+    "kid": "chil",
+    "moto": "bike",
+    "sea": "ocea",
+    "sofa": "couc",
+}
 NOUNS_IN_ING = _listed(
     "building ceiling clothing dining evening frosting icing king living morning parking railing "
     "ring something spring string swing thing topping wedding wing"

@@ -100,7 +100,7 @@ class RidgeCaptioner(BaseCaptioner):
     n_beginnings : int, default=12
         In a round of composing, this many of the best sentences are joined with the others.
     n_partners : int, default=100
-        The number of those others.
+        The number of those others. It is raised to 12, or to the number of finalists, if lower.
     n_rounds : int, default=2
         The number of rounds.
     check_grammar : bool, default=True
